@@ -1,0 +1,1 @@
+"""Fetches web pages into DuckDB tables."""

@@ -1,0 +1,15 @@
+"""Data mining inside DuckDB SQL."""
+
+from typing import Any
+
+import duckdb
+
+from dbmine import families as families  # declares every function
+from dbmine.bridge.register import register
+
+__all__ = ["connect", "register"]
+
+
+def connect(*args: Any, **kwargs: Any) -> duckdb.DuckDBPyConnection:
+    """Open a DuckDB connection that has dbmine's functions. Takes the arguments of `duckdb.connect`."""
+    return register(duckdb.connect(*args, **kwargs))

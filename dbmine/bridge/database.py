@@ -1,0 +1,72 @@
+"""What dbmine remembers about one open database."""
+
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, ClassVar
+
+import duckdb
+
+from dbmine.bridge.quoting import builtin, identifier, literal
+from dbmine.runtime import InputError
+
+
+class Database:
+    """Found by a token that is written into the macros. Holds connections weakly, so that files close as usual."""
+
+    _by_token: ClassVar[dict[str, "Database"]] = {}
+
+    def __init__(self, token: str) -> None:
+        self._token = token
+        self._connections: dict[int, weakref.ref[duckdb.DuckDBPyConnection]] = {}
+        self._runs: dict[int, tuple[int, list[Any]]] = {}
+        self._lock = threading.RLock()
+
+    @classmethod
+    def of(cls, token: str) -> "Database":
+        return cls._by_token.get(token) or cls._by_token.setdefault(token, cls(token))
+
+    def add(self, connection: duckdb.DuckDBPyConnection, connection_id: int) -> None:
+        if connection_id not in self._connections:
+            self._connections[connection_id] = weakref.ref(connection)
+            weakref.finalize(connection, self._forget, connection_id)
+
+    def _forget(self, connection_id: int) -> None:
+        self._connections.pop(connection_id, None)
+        self._runs.pop(connection_id, None)
+        if not self._connections:
+            self._by_token.pop(self._token, None)
+
+    def keep(self, run: Any, connection_id: int, query_id: int) -> None:
+        """Keep a run alive until its connection's next call: nothing tells us when a query has ended or failed."""
+        with self._lock:
+            if self._runs.get(connection_id, (None,))[0] != query_id:
+                self._runs[connection_id] = query_id, []
+            self._runs[connection_id][1].append(run)
+
+    @contextmanager
+    def cursor(self, catalog: str | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
+        """A private cursor, outside the caller's transaction. Querying the caller's own connection would hang."""
+        with self._open_cursor() as cursor:
+            if catalog is not None:
+                cursor.execute(f"USE {identifier(catalog)}")
+            yield cursor
+
+    def _open_cursor(self) -> duckdb.DuckDBPyConnection:
+        for reference in list(self._connections.values()):
+            with suppress(duckdb.ConnectionException):  # closed, but not yet collected
+                if connection := reference():
+                    return connection.cursor()
+        raise InputError("this connection is not registered. Call dbmine.register(connection) first")
+
+    def read_file(self, path: str) -> bytes:
+        """A file's bytes, read by DuckDB so that `enable_external_access` and `allowed_directories` hold."""
+        with self.cursor() as cursor:
+            try:
+                files = cursor.execute(f"SELECT content FROM {builtin('read_blob', literal(path))} LIMIT 2").fetchall()
+            except duckdb.Error as error:
+                raise InputError(f"cannot read {literal(path)}: {str(error).splitlines()[0]}") from error
+        if len(files) != 1:
+            raise InputError(f"{literal(path)} matches {'several files' if files else 'no file'}. Give one file's path")
+        return bytes(files[0][0])

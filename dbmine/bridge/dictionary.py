@@ -1,0 +1,87 @@
+"""Giving each distinct key of a domain a code, as chunks of rows arrive."""
+
+import threading
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dbmine.bridge.wire import SEPARATOR
+from dbmine.runtime import Array, Work
+
+# Up to here Arrow's hashing is quick enough, and spares a small call the loading of Numba.
+COMPILE_AFTER_VALUES = 200_000
+
+
+class Dictionary:
+    """Holds one copy of each key. Codes follow arrival until `settle` gives the final ones."""
+
+    def __init__(self, work: Work) -> None:
+        self._work = work
+        self._lock = threading.Lock()
+        self._values_seen = 0
+        self._few_values: Any = None
+        self._interner: Any = None
+
+    def encode(self, values: Any) -> Array:
+        """Codes for an Arrow array of int64, large_string or large_binary; -1 for NULL."""
+        if values.null_count:
+            codes = np.full(len(values), -1, np.int32)
+            codes[values.is_valid().to_numpy(zero_copy_only=False)] = self.encode(values.drop_null())
+            return codes
+        with self._lock:
+            self._values_seen += len(values)
+            if self._values_seen <= COMPILE_AFTER_VALUES:
+                return self._encode_few(values)
+            if self._interner is None:
+                from dbmine.bridge.interning import interner_for
+
+                self._interner = interner_for(values.type, self._work)
+                if self._few_values is not None:
+                    self._interner.intern(self._few_values)
+        return np.asarray(self._interner.intern(values))
+
+    def _encode_few(self, values: Any) -> Array:
+        known = values[:0] if self._few_values is None else self._few_values
+        encoded = pa.concat_arrays([known, values]).dictionary_encode()
+        self._few_values = encoded.dictionary
+        return np.array(encoded.indices[len(known) :])
+
+    def settle(self, ordered: bool) -> tuple[Any, Array | None]:
+        """The keys by final code, and the final code for each code so far (None if they stay)."""
+        values = self._interner.values() if self._interner else self._few_values
+        self._interner = self._few_values = None
+        if values is None:
+            return pa.array([], pa.int64()), None
+        if pa.types.is_large_binary(values.type):
+            return _merge_equal(values)
+        if not ordered:
+            return values, None
+        order = np.argsort(values.to_numpy()) if pa.types.is_integer(values.type) else _sorted_order(values)
+        return values.take(order), _recoding(order, np.arange(len(order)))
+
+
+def _sorted_order(values: Any) -> Array:
+    import pyarrow.compute as pc
+
+    return np.asarray(pc.sort_indices(values))
+
+
+def _recoding(order: Array, codes_in_order: Array) -> Array:
+    recoding = np.full(len(order) + 1, -1, np.int32)  # the spare last entry keeps -1 as it is
+    recoding[order] = codes_in_order
+    return recoding
+
+
+def _merge_equal(blobs: Any) -> tuple[Any, Array]:
+    """Spellings with one sort key, such as 0.0 and -0.0, are one key, shown in the spelling that sorts first."""
+    import pyarrow.compute as pc
+
+    parts = pc.split_pattern(blobs, SEPARATOR, max_splits=1)
+    keys = pa.table({"sort_key": pc.list_element(parts, 1), "text": pc.list_element(parts, 0)})
+    order = np.asarray(pc.sort_indices(keys, [("sort_key", "ascending"), ("text", "ascending")]))
+    sort_keys = keys["sort_key"].take(order)
+    is_first = np.ones(len(order), bool)
+    is_first[1:] = np.asarray(pc.not_equal(sort_keys[1:], sort_keys[:-1]))
+    texts = keys["text"].take(order[is_first]).combine_chunks().cast(pa.large_string())
+    return texts, _recoding(order, np.cumsum(is_first) - 1)

@@ -1,0 +1,116 @@
+"""What a function declares that it reads from a relation, and the key columns that it returns."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any
+
+from dbmine.bridge.schema import NULL_TYPE, Column
+from dbmine.runtime import InputError
+
+if TYPE_CHECKING:
+    from dbmine.bridge.call import Call
+
+
+@dataclass(frozen=True, kw_only=True)
+class Feed:
+    """One column of a relation. Subclass it to pass a column as a NumPy array of whatever `select` computes.
+
+    The column is `column` if given, else the value of the function's argument that has the feed's name, else that
+    name itself. The function gets None for it when that argument is NULL, or when it is `optional` and absent.
+    """
+
+    column: str | None = None
+    argument: str | None = None  # the argument that `column` came from, for error messages
+    optional: bool = False
+    nullable: bool = True  # if not, rows where the column is NULL are left out
+
+    def select(self, sql: str, column: Column) -> str:
+        """The expression to pass, given the column's. Raises InputError for a column of the wrong type."""
+        return sql
+
+
+@dataclass(frozen=True)
+class Key(Feed):
+    """A column of any type, as int32 codes from 0. Equal values in all columns of a `domain` share a code.
+
+    Codes rise with the values, unless no column of the domain is `ordered`; then they depend on row order. NULL,
+    where it is kept, is -1. A `lookup` column adds no values to its domain: one that no other column holds is -1.
+    """
+
+    domain: str
+    _: KW_ONLY
+    nullable: bool = False
+    ordered: bool = True
+    lookup: bool = False
+
+
+@dataclass(frozen=True)
+class KeyList(Key):
+    """A list column, as `Lists` of codes without its NULL elements."""
+
+    def select(self, sql: str, column: Column) -> str:
+        if not column.is_list:
+            raise InputError(f"column '{column.name}' must be a list, not {column.type}")
+        return sql
+
+
+@dataclass(frozen=True, kw_only=True)
+class Number(Feed):
+    """A numeric column, as float64 with NaN for NULL."""
+
+    def select(self, sql: str, column: Column) -> str:
+        if not column.is_number and column.type != "BOOLEAN":
+            raise InputError(f"column '{column.name}' must be numeric, not {column.type}. Cast it in a subquery")
+        return f"{sql}::DOUBLE"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Text(Feed):
+    """A column as `Texts`, which wait on disk when they are large."""
+
+    def select(self, sql: str, column: Column) -> str:
+        if column.type == "BLOB":
+            raise InputError(f"column '{column.name}' must be text, not BLOB. Use decode() in a subquery")
+        return f"{sql}::VARCHAR" if column.type != NULL_TYPE else "NULL::VARCHAR"
+
+
+class Reads:
+    """Marks a parameter as a relation: `Annotated[Rows, Reads(source=Key("node"), weight=Number())]`.
+
+    `choose` adds feeds that depend on the call's arguments or column types. With `sql`, the parameter is hidden from
+    users, and that function gives the relation (a name or a query in parentheses) from the other arguments.
+    """
+
+    def __init__(
+        self,
+        choose: Callable[["Call"], Mapping[str, Feed]] | None = None,
+        /,
+        sql: Callable[[Mapping[str, Any]], str] | None = None,
+        **feeds: Feed,
+    ) -> None:
+        self._choose, self._fixed, self.sql = choose, feeds, sql
+
+    def feeds(self, call: "Call") -> dict[str, Feed]:
+        return {**self._fixed, **(self._choose(call) if self._choose else {})}
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A relation as its function gets it: a value for each feed. The order of rows is arbitrary."""
+
+    count: int
+    columns: Mapping[str, Any]
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, feed: str) -> Any:
+        return self.columns[feed]
+
+
+@dataclass(frozen=True)
+class KeyOf:
+    """A result column of codes (-1 for NULL) that come back as a domain's values; `depth` 1 is a list of them."""
+
+    domain: str
+    depth: int = 0

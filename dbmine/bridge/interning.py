@@ -1,0 +1,197 @@
+"""Hash tables that number millions of keys as they stream past.
+
+A slot is 0 when free. Otherwise its high half is the key's hash and its low half the key's code plus one, so a table
+grows without hashing again, and a probe rarely has to look at a key that does not match.
+"""
+
+import threading
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dbmine.runtime import Array, InputError, Work
+from dbmine.runtime.kernel import kernel, load_word, prefetch
+
+MAX_KEYS = 2**31 - 2
+_LOOK_AHEAD = 16
+_LOW_HALF = np.uint64(0xFFFFFFFF)
+_HALF = np.uint64(32)
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+class _Interner:
+    def __init__(self, kind: Any, work: Work) -> None:
+        self._kind = kind
+        self._work = work
+        self._lock = threading.Lock()
+        self._count = 0
+        self._slots = np.zeros(0, np.uint64)
+
+    def _make_room(self, incoming: int) -> None:
+        """Keep the table at most half full, and never full even if every incoming key is new."""
+        if self._count + incoming > MAX_KEYS:
+            raise InputError(f"a key column has more than {MAX_KEYS:,} distinct values")
+        size = 1 << max(2 * self._count, (self._count + incoming) * 5 // 4).bit_length()
+        if size > len(self._slots):
+            self._work.hold(8 * (size - len(self._slots)))
+            grown = np.zeros(size, np.uint64)
+            _move_slots(self._slots, grown)
+            self._slots = grown
+
+    def _with_capacity(self, array: Array, used: int, needed: int) -> Array:
+        if needed <= len(array):
+            return array
+        grown = np.empty(needed + used, array.dtype)
+        self._work.hold(grown.nbytes - array.nbytes)
+        grown[:used] = array[:used]
+        return grown
+
+
+class IntegerInterner(_Interner):
+    def __init__(self, kind: Any, work: Work) -> None:
+        super().__init__(kind, work)
+        self._keys = np.empty(0, np.int64)
+
+    def intern(self, values: Any) -> Array:
+        codes = np.empty(len(values), np.int32)
+        with self._lock:
+            self._make_room(len(values))
+            self._keys = self._with_capacity(self._keys, self._count, self._count + len(values))
+            self._count = _intern_integers(values.to_numpy(), self._slots, self._keys, self._count, codes)
+        return codes
+
+    def values(self) -> Any:
+        return pa.array(self._keys[: self._count])
+
+
+class BytesInterner(_Interner):
+    def __init__(self, kind: Any, work: Work) -> None:
+        super().__init__(kind, work)
+        self._ends = np.zeros(1, np.int64)
+        self._bytes = np.empty(0, np.uint8)
+
+    def intern(self, values: Any) -> Array:
+        _, offset_buffer, byte_buffer = values.buffers()
+        offsets = np.frombuffer(offset_buffer, np.int64)[values.offset : values.offset + len(values) + 1]
+        data = np.frombuffer(byte_buffer or b"", np.uint8)
+        offsets.flags.writeable = data.flags.writeable = False  # one signature, so one compile
+        hashes, codes = np.empty(len(values), np.uint64), np.empty(len(values), np.int32)
+        _hash_bytes(offsets, data, hashes)
+        with self._lock:
+            self._make_room(len(values))
+            used = int(self._ends[self._count])
+            self._bytes = self._with_capacity(self._bytes, used, used + int(offsets[-1] - offsets[0]))
+            self._ends = self._with_capacity(self._ends, self._count + 1, self._count + 1 + len(values))
+            self._count = _intern_bytes(offsets, data, hashes, self._slots, self._ends, self._bytes, self._count, codes)
+        return codes
+
+    def values(self) -> Any:
+        return pa.Array.from_buffers(
+            self._kind, self._count, [None, pa.py_buffer(self._ends), pa.py_buffer(self._bytes)]
+        )
+
+
+def interner_for(kind: Any, work: Work) -> IntegerInterner | BytesInterner:
+    return IntegerInterner(kind, work) if pa.types.is_integer(kind) else BytesInterner(kind, work)
+
+
+@kernel
+def _mix(word: Any) -> Any:
+    word = (word ^ (word >> _HALF)) * _MULTIPLIER
+    return word ^ (word >> np.uint64(29))
+
+
+@kernel
+def _hash_integer(value: Any) -> Any:
+    return (_mix(np.uint64(value)) * _MULTIPLIER) >> _HALF
+
+
+@kernel
+def _move_slots(old: Array, new: Array) -> None:
+    mask = np.uint64(len(new) - 1)
+    for slot in old:
+        if slot:
+            place = (slot >> _HALF) & mask
+            while new[place]:
+                place = (place + np.uint64(1)) & mask
+            new[place] = slot
+
+
+@kernel
+def _intern_integers(values: Array, slots: Array, keys: Array, count: int, codes: Array) -> int:
+    mask = np.uint64(len(slots) - 1)
+    for row in range(len(values)):
+        if row + _LOOK_AHEAD < len(values):
+            prefetch(slots, _hash_integer(values[row + _LOOK_AHEAD]) & mask)
+        value = values[row]
+        hashed = _hash_integer(value)
+        place = hashed & mask
+        while True:
+            slot = slots[place]
+            if slot == 0:
+                keys[count] = value
+                count += 1
+                slot = slots[place] = (hashed << _HALF) | np.uint64(count)
+                break
+            if slot >> _HALF == hashed and keys[(slot & _LOW_HALF) - np.uint64(1)] == value:
+                break
+            place = (place + np.uint64(1)) & mask
+        codes[row] = (slot & _LOW_HALF) - np.uint64(1)
+    return count
+
+
+@kernel
+def _hash_bytes(offsets: Array, data: Array, hashes: Array) -> None:
+    for row in range(len(hashes)):
+        start, end = offsets[row], offsets[row + 1]
+        state = np.uint64(end - start) * _MULTIPLIER
+        last_word = np.uint64(0)
+        if end - start >= 8:
+            for position in range(start, end - 8, 8):
+                state = _mix(state ^ load_word(data, position))
+            last_word = load_word(data, end - 8)
+        else:
+            for position in range(start, end):
+                last_word = (last_word << np.uint64(8)) | np.uint64(data[position])
+        hashes[row] = _hash_integer(state ^ last_word)
+
+
+@kernel
+def _intern_bytes(
+    offsets: Array, data: Array, hashes: Array, slots: Array, ends: Array, kept: Array, count: int, codes: Array
+) -> int:
+    mask = np.uint64(len(slots) - 1)
+    for row in range(len(codes)):
+        if row + _LOOK_AHEAD < len(codes):
+            prefetch(slots, hashes[row + _LOOK_AHEAD] & mask)
+            likely = slots[hashes[row + _LOOK_AHEAD // 2] & mask] & _LOW_HALF
+            prefetch(kept, ends[likely] - 1)
+        start, hashed = offsets[row], hashes[row]
+        length = offsets[row + 1] - start
+        place = hashed & mask
+        while True:
+            slot = slots[place]
+            if slot == 0:
+                kept_start = ends[count]
+                for index in range(length):
+                    kept[np.uint64(kept_start + index)] = data[np.uint64(start + index)]
+                count += 1
+                ends[count] = kept_start + length
+                slot = slots[place] = (hashed << _HALF) | np.uint64(count)
+                break
+            kept_start = ends[(slot & _LOW_HALF) - np.uint64(1)]
+            if slot >> _HALF == hashed and ends[slot & _LOW_HALF] - kept_start == length:
+                difference = np.uint64(0)
+                if length >= 8:
+                    for index in range(0, length - 8, 8):
+                        difference |= load_word(data, start + index) ^ load_word(kept, kept_start + index)
+                    difference |= load_word(data, start + length - 8) ^ load_word(kept, kept_start + length - 8)
+                else:
+                    for index in range(length):
+                        difference |= np.uint64(data[start + index] ^ kept[kept_start + index])
+                if difference == 0:
+                    break
+            place = (place + np.uint64(1)) & mask
+        codes[row] = (slot & _LOW_HALF) - np.uint64(1)
+    return count

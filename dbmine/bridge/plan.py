@@ -1,0 +1,89 @@
+"""The SQL behind a table function. Planning may run several times for one query, so it has no effects.
+
+A plan opens a run, streams each relation into it through the sink, finishes it, and fetches the result a vector at a
+time. All of that happens inside the caller's query, which is why CTEs, temp tables and uncommitted rows work.
+"""
+
+import json
+
+from dbmine.bridge import probe
+from dbmine.bridge.call import Call, Input
+from dbmine.bridge.feeds import Key, KeyList, KeyOf
+from dbmine.bridge.quoting import builtin, identifier, literal, relation_sql
+from dbmine.bridge.results import carrier_of, fetcher_name
+from dbmine.bridge.wire import Wire, wire_of
+from dbmine.runtime import InputError
+
+SETTINGS = ("threads", "memory_limit", "temp_directory", "enable_external_access")
+
+
+def plan(spec_text: str) -> str:
+    """A probe of the next relation whose columns are unknown, or else the whole plan."""
+    spec = json.loads(spec_text)
+    if probed := spec.pop("probing", None):
+        spec.setdefault("columns", {})[probed] = probe.noted_columns()
+    try:
+        call = Call(spec)
+        for relation, source in call.sources.items():
+            if relation not in call.schemas:
+                next_spec = json.dumps({**spec, "probing": relation})
+                return probe.probe_then(source, builtin("__dbmine_plan", literal(next_spec)))
+        return _whole_plan(call)
+    except InputError as error:
+        return "FROM " + builtin("query", builtin("error", literal(error_message(spec["function"], error))))
+
+
+def error_message(function: str, error: object) -> str:
+    """Names the function, and disarms control characters that a quoted value may hold."""
+    return f"{function}: " + "".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(error))
+
+
+def _whole_plan(call: Call) -> str:
+    wires = {domain: wire_of(call, domain) for domain in call.domains}
+    settings = [f"{name} := {builtin('current_setting', literal(name))}" for name in SETTINGS]
+    caller = [
+        f"connection := {builtin('current_connection_id')}",
+        f"query := {builtin('current_query_id')}",
+        f"catalog := {builtin('current_database')}",
+    ]
+    environment = builtin("to_json", builtin("struct_pack", *settings, *caller))
+    opened = f"SELECT {builtin('__dbmine_open', literal(call.to_json()), environment)} AS handle"
+    feeds = [_feed(call, relation, port, wires) for port, relation in enumerate(call.sources)]
+    fed = " UNION ALL ".join(["SELECT handle, 0 AS sunk FROM __dbmine_run", *feeds])
+    finish = builtin("__dbmine_finish", "handle", builtin("count", "sunk") + " + " + builtin("max", "sunk"))
+    size = f"CASE WHEN outcome.error IS NULL THEN outcome.size ELSE {builtin('error', 'outcome.error')} END"
+    columns = [
+        f"{_fetch(index, kind, wires)} AS {identifier(name)}" for index, (name, kind) in enumerate(call.outputs.items())
+    ]
+    return f"""
+        WITH __dbmine_run AS MATERIALIZED ({opened})
+        SELECT {", ".join(columns)} FROM (
+            SELECT handle, unnest({builtin("range", size)}) AS position
+            FROM (SELECT handle, {finish} AS outcome FROM ({fed}) GROUP BY handle)
+        ) result"""
+
+
+def _feed(call: Call, relation: str, port: int, wires: dict[str, Wire]) -> str:
+    inputs = call.inputs[relation]
+    values = "".join(f", {_send(each, wires)} AS value_{index}" for index, each in enumerate(inputs))
+    present = [f"source.{identifier(each.column.name)} IS NOT NULL" for each in inputs if not each.feed.nullable]
+    source = relation_sql(call.sources[relation])
+    rows = f"SELECT true{values} FROM {source} source WHERE {' AND '.join(present) or 'true'}"
+    sink = builtin("__dbmine_sink", f"run.handle + {port}", *(f"input.value_{index}" for index in range(len(inputs))))
+    failure = builtin("error", f"({builtin('__dbmine_finish', 'run.handle', 0)}).error")
+    sunk = builtin("count", f"CASE WHEN {sink} THEN {failure} END")
+    return f"SELECT run.handle, {sunk} FROM ({rows}) input, __dbmine_run run GROUP BY run.handle"
+
+
+def _send(each: Input, wires: dict[str, Wire]) -> str:
+    sql = each.feed.select(f"source.{identifier(each.column.name)}", each.column)
+    if isinstance(each.feed, KeyList):
+        present = builtin("list_filter", sql, "lambda element: element IS NOT NULL")
+        return builtin("list_transform", present, f"lambda element: {wires[each.feed.domain].send('element')}")
+    return wires[each.feed.domain].send(sql) if isinstance(each.feed, Key) else sql
+
+
+def _fetch(index: int, kind: str | KeyOf, wires: dict[str, Wire]) -> str:
+    carrier = wires[kind.domain].carrier + "[]" * kind.depth if isinstance(kind, KeyOf) else carrier_of(kind)
+    fetched = builtin(fetcher_name(carrier), "result.handle", index, "result.position")
+    return wires[kind.domain].receive(fetched, kind.depth) if isinstance(kind, KeyOf) else f"{fetched}::{kind}"

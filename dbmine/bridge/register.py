@@ -1,0 +1,72 @@
+"""Putting dbmine's functions on a connection, without writing to the user's file."""
+
+import threading
+import uuid
+
+import duckdb
+
+from dbmine.bridge.database import Database
+from dbmine.bridge.declare import FUNCTIONS, REQUIRED, Function, ScalarFunction
+from dbmine.bridge.quoting import builtin, identifier, literal
+from dbmine.bridge.udfs import create_udfs
+
+_installing = threading.Lock()
+
+
+def register(connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
+    """Give a connection or cursor dbmine's functions, and return it. Safe to repeat."""
+    with _installing, connection.cursor() as private:  # private, so that the caller's rollback undoes none of it
+        token = _installed_token(private) or _install(private)
+    connection.execute(_macros("TEMP MACRO ", token))
+    [(connection_id,)] = connection.execute(f"SELECT {builtin('current_connection_id')}").fetchall()
+    Database.of(token).add(connection, connection_id)
+    return connection
+
+
+def _installed_token(cursor: duckdb.DuckDBPyConnection) -> str | None:
+    names = cursor.execute(f"SELECT database_name FROM {builtin('duckdb_databases')}").fetchall()
+    if ("__dbmine",) not in names:
+        return None
+    return str(cursor.execute("SELECT __dbmine.main.token()").fetchall()[0][0])
+
+
+def _install(cursor: duckdb.DuckDBPyConnection) -> str:
+    """What all connections to a database share: the UDFs, and macros that any cursor can call as `dbmine.f()`."""
+    token = uuid.uuid4().hex
+    create_udfs(cursor)
+    cursor.execute(f"ATTACH ':memory:' AS __dbmine (READ_WRITE); CREATE MACRO __dbmine.token() AS {literal(token)}")
+    names = cursor.execute(f"SELECT database_name, schema_name FROM {builtin('duckdb_schemas')}").fetchall()
+    if not any(name.lower() == "dbmine" for pair in names for name in pair):
+        cursor.execute("ATTACH ':memory:' AS dbmine (READ_WRITE);" + _macros("MACRO dbmine.", token))
+    return token
+
+
+def _macros(prefix: str, token: str) -> str:
+    return "".join(
+        f"CREATE OR REPLACE {prefix}{name}({_signature(function)}) AS {_body(function, token)};"
+        for name, function in FUNCTIONS.items()
+    )
+
+
+def _signature(function: Function) -> str:
+    return ", ".join(
+        identifier(each.name) + ("" if each.default is REQUIRED else f" := {literal(each.default)}")
+        for each in function.parameters
+    )
+
+
+def _body(function: Function, token: str) -> str:
+    names = [identifier(each.name) for each in function.parameters]
+    if isinstance(function, ScalarFunction):
+        outcome = builtin(f"__dbmine_{function.name}", *(f"{name}::VARCHAR" for name in names))
+        # The lambda names the outcome, so that the UDF runs once.
+        unpack = f"lambda o: CASE WHEN o.error IS NULL THEN o.value ELSE {builtin('error', 'o.error')} END"
+        return f"{builtin('list_transform', builtin('list_value', outcome), unpack)}[1]::{function.returns}"
+    arguments = builtin("struct_pack", *(f"{name} := {name}" for name in names)) if names else "NULL"
+    spec = builtin(
+        "struct_pack",
+        f"function := {literal(function.name)}",
+        f"database := {literal(token)}",
+        f"arguments := {arguments}",
+    )
+    return f"TABLE FROM {builtin('query', builtin('__dbmine_plan', builtin('to_json', spec)))}"

@@ -1,0 +1,97 @@
+"""A run's result, held as compact Arrow columns until DuckDB has fetched it."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from dbmine.bridge.schema import INTEGER_TYPES
+from dbmine.runtime import Array, Lists
+
+
+def _carriers() -> dict[str, Any]:
+    carriers = {}
+    for name, kind in ("BIGINT", pa.int64()), ("DOUBLE", pa.float64()), ("VARCHAR", pa.large_string()):
+        for depth in range(3):
+            carriers[name + "[]" * depth] = kind
+            kind = pa.large_list(kind)
+    return carriers
+
+
+CARRIERS = _carriers()
+"""A UDF has one result type. Each of these has a fetching UDF, and every result column is cast from one of them."""
+
+
+def carrier_of(sql_type: str) -> str:
+    leaf = sql_type.replace("[]", "")
+    carrier = "BIGINT" if leaf in INTEGER_TYPES or leaf == "BOOLEAN" else "DOUBLE" if leaf == "DOUBLE" else "VARCHAR"
+    return carrier + sql_type[len(leaf) :]
+
+
+def fetcher_name(carrier: str) -> str:
+    return "__dbmine_fetch_" + carrier.lower().replace("[]", "_list")
+
+
+def to_arrow(values: Any) -> Any:
+    if isinstance(values, Lists):
+        return pa.LargeListArray.from_arrays(values.offsets, to_arrow(values.values))
+    return values if isinstance(values, pa.Array) else pa.array(values)
+
+
+def map_leaves(array: Any, change: Callable[[Any], Any]) -> Any:
+    """Change the values inside lists of any depth, touching only those that a slice covers."""
+    if not isinstance(array, pa.ListArray | pa.LargeListArray):
+        return change(array)
+    offsets = array.offsets.to_numpy()
+    leaves = map_leaves(array.values[offsets[0] : offsets[-1]], change)
+    nulls = array.is_null() if array.null_count else None
+    return pa.LargeListArray.from_arrays(offsets - offsets[0], leaves, mask=nulls)
+
+
+def look_up(values: Any, codes: Any) -> Any:
+    """The value of each code, and NULL for -1."""
+    codes = codes.cast(pa.int32())
+    if codes.null_count == 0 and (numbers := codes.to_numpy()).min(initial=0) < 0:
+        codes = pa.array(numbers, mask=numbers < 0)
+    return values.take(codes)
+
+
+class ResultColumn:
+    """Pieces of one column. Codes and dictionaries become values only a vector at a time."""
+
+    def __init__(self, key_values: Any = None) -> None:
+        self._key_values = key_values
+        self._pieces: list[Any] = []
+        self._starts = [0]
+        self._unfetched = 0
+
+    def append(self, piece: Any) -> None:
+        self._pieces.append(piece)
+        self._starts.append(self._starts[-1] + len(piece))
+        self._unfetched += len(piece)
+
+    def fetch(self, positions: Array, kind: Any) -> Any:
+        """The values at rising positions. DuckDB asks for each row at most once."""
+        first, end = int(positions[0]), int(positions[-1]) + 1
+        pieces = []
+        for index in range(bisect_right(self._starts, first) - 1, bisect_left(self._starts, end)):
+            start = self._starts[index]
+            piece = self._pieces[index][max(first - start, 0) : end - start]
+            pieces.append(map_leaves(piece, self._decode).cast(kind))
+        values = pa.concat_arrays(pieces) if len(pieces) > 1 else pieces[0]
+        self._unfetched -= len(positions)
+        if self._unfetched == 0:
+            self._pieces, self._key_values = [], None
+        return values if end - first == len(positions) else values.take(positions - first)
+
+    def _decode(self, leaves: Any) -> Any:
+        if self._key_values is not None:
+            return look_up(self._key_values, leaves)
+        return leaves.dictionary_decode() if isinstance(leaves, pa.DictionaryArray) else leaves
+
+
+def row_count(result: Mapping[str, Any]) -> int:
+    lengths = {len(values) for values in result.values()}
+    assert len(lengths) <= 1, "result columns differ in length"
+    return max(lengths, default=0)

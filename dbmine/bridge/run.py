@@ -1,0 +1,131 @@
+"""One execution of a table function: rows come in, the body runs for each group, and the result waits to be fetched."""
+
+import re
+import threading
+from collections.abc import Mapping
+from concurrent.futures import Future, wait
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dbmine.bridge import groups
+from dbmine.bridge.call import GROUP_PREFIX, Call
+from dbmine.bridge.context import Context
+from dbmine.bridge.declare import Result
+from dbmine.bridge.dictionary import Dictionary
+from dbmine.bridge.feeds import Key, KeyOf, Rows
+from dbmine.bridge.intake import Intake
+from dbmine.bridge.results import ResultColumn, look_up, map_leaves, row_count, to_arrow
+from dbmine.runtime import Cancelled, InputError, Work
+from dbmine.runtime.texts import Spool
+from dbmine.runtime.work import MAX_RESULTS
+
+POLL_SECONDS = 0.05
+_UNITS = ["bytes", "KiB", "MiB", "GiB", "TiB", "PiB"]
+
+
+class Run:
+    def __init__(self, call: Call, environment: Mapping[str, Any]) -> None:
+        self.call = call
+        self.work = Work(
+            call.function.name,
+            environment["threads"],
+            _parse_size(environment["memory_limit"]),
+            call.arguments.get("max_results", MAX_RESULTS),
+        )
+        self.failure: Exception | None = None
+        self.columns: list[ResultColumn] = []
+        self._catalog = environment["catalog"]
+        self._dictionaries = {domain: Dictionary(self.work) for domain in call.domains}
+        spool_directory = environment["temp_directory"] if environment["enable_external_access"] else None
+        spool = Spool(spool_directory or None, self.work)
+        self.intakes = [Intake(inputs, self._dictionaries, spool, self.work) for inputs in call.inputs.values()]
+
+    def finish(self) -> int:
+        """Compute the result and return its size. The work has its own thread, so Ctrl-C need not wait for it."""
+        try:
+            if self.failure is not None:
+                raise self.failure
+            outcome: Future[int] = Future()
+            threading.Thread(target=self._compute_into, args=(outcome,), name="dbmine").start()
+            self._wait_for(outcome)
+            return outcome.result()
+        finally:
+            self.work.close()
+
+    def _wait_for(self, outcome: Future[int]) -> None:
+        while not outcome.done():
+            try:
+                wait([outcome], POLL_SECONDS)
+                self.work.bar.draw()
+            except KeyboardInterrupt:
+                self.work.cancel()
+            if self.work.stop[0] and not self.call.function.effect:
+                raise Cancelled
+
+    def _compute_into(self, outcome: Future[int]) -> None:
+        try:
+            outcome.set_result(self._compute())
+        except BaseException as error:
+            self.columns = []
+            outcome.set_exception(error)
+
+    def _compute(self) -> int:
+        relations, values = self._gather()
+        outputs = self.call.outputs.values()
+        self.columns = [ResultColumn(values[kind.domain] if isinstance(kind, KeyOf) else None) for kind in outputs]
+        size = 0
+        for group in groups.split(self.call, relations, values, self.work):
+            try:
+                size += self._run_body(group)
+            except InputError as error:
+                raise InputError(f"{self._group_label(group, values)}{error}") from error
+        return size
+
+    def _gather(self) -> tuple[dict[str, Rows], dict[str, Any]]:
+        intakes, self.intakes = self.intakes, []
+        for intake in intakes:
+            intake.flush()
+        values, recodings = {}, {}
+        for domain, inputs in self.call.domains.items():
+            ordered = any(isinstance(each.feed, Key) and each.feed.ordered for each in inputs)
+            values[domain], recodings[domain] = self._dictionaries[domain].settle(ordered)
+        return {name: intake.rows(recodings) for name, intake in zip(self.call.inputs, intakes, strict=True)}, values
+
+    def _run_body(self, group: groups.Group) -> int:
+        function = self.call.function
+        given = {**self.call.arguments, **group.relations}
+        context = Context(self.call, self.work, group.keys, self._catalog)
+        results = function.body(context, **{each.name: given[each.name] for each in function.own_parameters})
+        return sum(self._keep(group, result) for result in ([results] if isinstance(results, Mapping) else results))
+
+    def _keep(self, group: groups.Group, result: Result) -> int:
+        count = row_count(result)
+        if count == 0:
+            return 0
+        self.work.hold_rows(count)
+        pieces = [pa.array(np.full(count, code, np.int32)) for code in group.codes]
+        for name, kind in self.call.own_outputs.items():
+            piece = to_arrow(result[name])
+            if isinstance(kind, KeyOf) and (chosen := group.keys[kind.domain].chosen) is not None:
+                piece = map_leaves(piece, partial(look_up, pa.array(chosen)))
+            pieces.append(piece)
+        self.work.hold(sum(piece.nbytes for piece in pieces))
+        for column, piece in zip(self.columns, pieces, strict=True):
+            column.append(piece)
+        return count
+
+    def _group_label(self, group: groups.Group, values: Mapping[str, Any]) -> str:
+        parts = [
+            f"{column.name} = {values[GROUP_PREFIX + column.name][code].as_py() if code >= 0 else 'NULL'}"
+            for column, code in zip(self.call.group_columns, group.codes, strict=True)
+        ]
+        return f"where {' and '.join(parts)}: " if parts else ""
+
+
+def _parse_size(text: str) -> int:
+    """Bytes in a size as DuckDB shows it, such as '18.8 GiB'."""
+    match = re.fullmatch(r"([\d.]+) (\w+)", text)
+    return int(float(match[1]) * 1024 ** _UNITS.index(match[2])) if match and match[2] in _UNITS else 2**62

@@ -1,0 +1,147 @@
+"""The scalar UDFs that plans call. They live at module level, because DuckDB crashes on a collected callable.
+
+A UDF returns its error as a value for SQL's `error()` to raise, since a Python exception would drag in a traceback.
+"""
+
+import itertools
+import json
+import weakref
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+from duckdb.func import ARROW, SPECIAL
+
+from dbmine.bridge import interrupts, probe
+from dbmine.bridge.call import Call
+from dbmine.bridge.declare import FUNCTIONS, ScalarFunction
+from dbmine.bridge.plan import error_message, plan
+from dbmine.bridge.results import CARRIERS, carrier_of, fetcher_name
+from dbmine.bridge.run import Run
+from dbmine.runtime import Array, Cancelled, InputError
+
+PORTS = 16  # the sink is called with a run's handle plus the number of a relation
+
+_handles = itertools.count(PORTS, PORTS)
+_runs: weakref.WeakValueDictionary[int, Run] = weakref.WeakValueDictionary()
+
+
+def _cancel_all() -> None:
+    for reference in _runs.valuerefs():
+        if run := reference():
+            run.work.cancel()
+
+
+def _plan(spec: str) -> str:
+    interrupts.cancel_on_interrupt(_cancel_all)
+    return plan(spec)
+
+
+def _open(spec: str, environment_text: str) -> int:
+    call, environment = Call(json.loads(spec)), json.loads(environment_text)
+    run, handle = Run(call, environment), next(_handles)
+    call.database.keep(run, environment["connection"], environment["query"])
+    _runs[handle] = run
+    return handle
+
+
+def _stretches(handles: Array) -> Iterator[tuple[int, int, int]]:
+    """Handle, start and end of each stretch of equal handles. Under a correlated subquery a vector has several."""
+    starts = [0, *(np.flatnonzero(handles[1:] != handles[:-1]) + 1).tolist()]
+    return ((int(handles[start]), start, end) for start, end in zip(starts, [*starts[1:], len(handles)], strict=True))
+
+
+def _numbers(vector: Any) -> Array:
+    return np.frombuffer(vector.chunk(0).buffers()[1], np.int64, len(vector))
+
+
+@cache
+def _flags(count: int, failed: bool) -> Any:
+    return pa.table({"failed": np.full(count, failed)})
+
+
+def _sink(*vectors: Any) -> Any:
+    handles, columns = _numbers(vectors[0]), vectors[1:]
+    count = len(handles)
+    if (raw := handles.tobytes()) == raw[:8] * count:  # NumPy would release the GIL, and winning it back is slow
+        return _flags(count, _receive(int(handles[0]), count, columns))
+    failures = [
+        _receive(handle, int((handles == handle).sum()), tuple(column.filter(handles == handle) for column in columns))
+        for handle in np.unique(handles).tolist()
+    ]
+    return pa.array(np.isin(handles, np.unique(handles)[failures]))
+
+
+def _receive(handle: int, count: int, columns: tuple[Any, ...]) -> bool:
+    run = _runs[handle - handle % PORTS]
+    try:
+        run.intakes[handle % PORTS].add(count, columns)
+    except (InputError, Cancelled, OSError, MemoryError) as error:
+        run.failure = error
+    except KeyboardInterrupt:
+        run.failure = Cancelled()
+    return run.failure is not None
+
+
+def _finish(handle: int, _after_the_sinks: int) -> dict[str, Any]:
+    run = _runs[handle]
+    try:
+        return {"size": run.finish(), "error": None}
+    except (Cancelled, KeyboardInterrupt):
+        problem = "interrupted"
+    except MemoryError:
+        problem = "the machine ran out of memory. Pass fewer rows"
+    except (InputError, OSError) as error:
+        problem = str(error)
+    return {"size": 0, "error": error_message(run.call.function.name, problem)}
+
+
+@cache
+def _fetcher(carrier: str) -> Callable[..., Any]:
+    def fetch(handles: Any, columns: Any, positions: Any) -> Any:
+        column, rows = columns[0].as_py(), _numbers(positions)
+        pieces = [
+            _runs[handle].columns[column].fetch(rows[start:end], CARRIERS[carrier])
+            for handle, start, end in _stretches(_numbers(handles))
+        ]
+        return pieces[0] if len(pieces) == 1 else pa.concat_arrays(pieces)
+
+    return fetch
+
+
+@cache
+def _scalar(name: str) -> Callable[..., Any]:
+    function = FUNCTIONS[name]
+    assert isinstance(function, ScalarFunction)
+    kind = pa.struct({"value": CARRIERS[carrier_of(function.returns)], "error": pa.string()})
+
+    def apply(*vectors: Any) -> Any:
+        rows = zip(*(vector.to_pylist() for vector in vectors), strict=True)
+        try:
+            return pa.array([(None if None in row else function.body(*row), None) for row in rows], kind)
+        except InputError as error:
+            return pa.array([(None, error_message(name, error))] * len(vectors[0]), kind)
+
+    return apply
+
+
+def create_udfs(cursor: duckdb.DuckDBPyConnection) -> None:
+    """UDFs belong to the whole database, and can be created only once."""
+    create: Callable[..., Any] = cursor.create_function
+    vectorised = {"type": ARROW, "null_handling": SPECIAL}
+    create("__dbmine_plan", _plan, ["VARCHAR"], "VARCHAR")
+    create("__dbmine_note", probe.note, ["VARCHAR", "VARCHAR"], "VARCHAR")
+    create("__dbmine_open", _open, ["VARCHAR", "VARCHAR"], "BIGINT", side_effects=True)
+    create("__dbmine_sink", _sink, None, "BOOLEAN", side_effects=True, **vectorised)
+    outcome = cursor.sqltype("STRUCT(size BIGINT, error VARCHAR)")
+    create("__dbmine_finish", _finish, ["BIGINT", "BIGINT"], outcome, side_effects=True)
+    for carrier in CARRIERS:
+        fetch, kind = _fetcher(carrier), cursor.sqltype(carrier)
+        create(fetcher_name(carrier), fetch, ["BIGINT"] * 3, kind, side_effects=True, **vectorised)
+    for name, function in FUNCTIONS.items():
+        if isinstance(function, ScalarFunction):
+            kind = cursor.sqltype(f"STRUCT(value {carrier_of(function.returns)}, error VARCHAR)")
+            create(f"__dbmine_{name}", _scalar(name), None, kind, **vectorised)

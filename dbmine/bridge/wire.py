@@ -1,0 +1,83 @@
+"""How keys of any SQL type travel to Python and back.
+
+Integers and plain text go as they are. Any other value goes as a blob: its text, a 0xFF byte (which UTF-8 never
+holds), then DuckDB's sort key for it. The sort key decides equality and order, and the text is cast back.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import duckdb
+
+from dbmine.bridge.call import Call, Input
+from dbmine.bridge.feeds import Key, KeyList
+from dbmine.bridge.quoting import builtin
+from dbmine.bridge.schema import INTEGER_TYPES, NULL_TYPE
+from dbmine.runtime import InputError
+
+SEPARATOR = b"\xff"
+_FIT_BIGINT = (INTEGER_TYPES - {"UBIGINT", "HUGEINT", "UHUGEINT"}) | {NULL_TYPE}
+
+
+@dataclass(frozen=True)
+class Wire:
+    compared_as: str
+    returned_as: str
+    folds: tuple[str, ...]
+
+    @property
+    def carrier(self) -> str:
+        """The SQL type in which the keys come back."""
+        return "BIGINT" if self.compared_as in _FIT_BIGINT else "VARCHAR"
+
+    def send(self, sql: str) -> str:
+        if self.compared_as in _FIT_BIGINT:
+            return f"{sql}::BIGINT"
+        value = f"{sql}::{self.compared_as}"
+        if self.compared_as in ("VARCHAR", "UUID") and not self.folds:
+            return f"{value}::VARCHAR"
+        compared = value
+        for fold in ["normalized_interval"] if self.compared_as == "INTERVAL" else self.folds:
+            compared = builtin(fold, compared)
+        sort_key = builtin("create_sort_key", compared, "'asc nulls last'")
+        return f"({builtin('encode', f'{value}::VARCHAR')} || '\\xFF'::BLOB || {sort_key})"
+
+    def receive(self, sql: str, depth: int) -> str:
+        if self.returned_as == NULL_TYPE:
+            return sql
+        return f"{sql}::{self.compared_as}{'[]' * depth}::{self.returned_as}{'[]' * depth}"
+
+
+def wire_of(call: Call, domain: str) -> Wire:
+    inputs = call.domains[domain]
+    own = [each for each in inputs if not _is_lookup(each)] or inputs
+    returned_as = _common_type(frozenset(map(_value_type, own)))
+    # Text in a lookup column is read as the domain's type, like a string literal.
+    others = {_value_type(each) for each in inputs if _is_lookup(each)} - {"VARCHAR"}
+    compared_as = _common_type(frozenset({returned_as, *others}))
+    folds = {fold for each in inputs for fold in each.column.folds if compared_as == "VARCHAR"}
+    return Wire(compared_as, returned_as, tuple(sorted(folds)))
+
+
+def _is_lookup(each: Input) -> bool:
+    return isinstance(each.feed, Key) and each.feed.lookup
+
+
+def _value_type(each: Input) -> str:
+    return each.column.element_type if isinstance(each.feed, KeyList) else each.column.type
+
+
+@cache
+def _common_type(types: frozenset[str]) -> str:
+    """The type that a UNION of these would have."""
+    known = sorted(types - {NULL_TYPE}) or [NULL_TYPE]
+    if len(known) == 1:
+        return known[0]
+    union = " UNION ALL ".join(f"SELECT NULL::{name} AS value" for name in known)
+    with duckdb.connect() as scratch:
+        try:
+            return str(scratch.execute(f"SELECT typeof(value) FROM ({union})").fetchall()[0][0])
+        except duckdb.Error as error:
+            raise InputError(
+                f"keys of types {' and '.join(known)} cannot be compared. Cast one in a subquery"
+            ) from error

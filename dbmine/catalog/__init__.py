@@ -1,0 +1,1 @@
+"""dbmine's description of itself."""

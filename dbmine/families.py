@@ -1,0 +1,12 @@
+"""The families of functions, in the manual's order. Importing a family's `functions` module declares them."""
+
+from importlib import import_module
+
+FAMILIES = {
+    "web": "Crawling and extraction",
+    "links": "Link analysis",
+    "catalog": "Catalog",
+}
+
+for _family in FAMILIES:
+    import_module(f"dbmine.{_family}.functions")

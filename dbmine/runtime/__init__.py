@@ -1,0 +1,7 @@
+"""What every method may use: errors, threads, limits and progress. Knows nothing of DuckDB."""
+
+from dbmine.runtime.arrays import Array, Lists
+from dbmine.runtime.errors import Cancelled, InputError
+from dbmine.runtime.work import Work
+
+__all__ = ["Array", "Cancelled", "InputError", "Lists", "Work"]

@@ -1,0 +1,33 @@
+"""The array shapes that methods and the bridge exchange."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+def offsets_of(lengths: Array) -> Array:
+    """Where each of several consecutive runs starts, followed by where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+@dataclass(frozen=True)
+class Lists:
+    """A column of lists: row i is `values[offsets[i]:offsets[i + 1]]`. Nest it for lists of lists."""
+
+    offsets: Array
+    values: Any
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def take(self, rows: Array) -> "Lists":
+        starts = self.offsets[rows]
+        lengths = self.offsets[rows + 1] - starts
+        offsets = offsets_of(lengths)
+        return Lists(offsets, self.values.take(np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])))

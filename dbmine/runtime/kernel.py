@@ -1,0 +1,51 @@
+"""Compiled loops. Importing this loads Numba, so a family's `functions.py` imports its methods only when called.
+
+Numba's cache watches a kernel's own file alone: after editing a kernel that other files call, delete `__pycache__`.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba.extending import intrinsic
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel(function: F) -> F:
+    """Compile on first use, cache on disk, and run without the GIL. Spread it over cores with `Work.map`."""
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # raised when no folder is writable
+        compiled.enable_caching()
+    return cast(F, compiled)
+
+
+def _load_word(_typing: Any, data: Any, position: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, values[0])
+        address = builder.gep(array.data, [values[1]])
+        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+    return numba.uint64(data, numba.int64), generate
+
+
+def _prefetch(_typing: Any, data: Any, position: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, values[0])
+        byte_pointer, int32 = ir.IntType(8).as_pointer(), ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [byte_pointer, int32, int32, int32])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [byte_pointer], shape)
+        address = builder.bitcast(builder.gep(array.data, [values[1]]), byte_pointer)
+        builder.call(hint, [address, int32(0), int32(3), int32(1)])  # read, keep in all caches, data
+        return context.get_dummy_value()
+
+    return numba.void(data, numba.int64), generate
+
+
+load_word: Callable[[Any, Any], Any] = intrinsic(_load_word)
+"""In a kernel: the eight bytes of a uint8 array from a position on, as a uint64. All eight must exist."""
+
+prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
+"""In a kernel: start loading an element of a flat array into the cache."""

@@ -1,0 +1,87 @@
+"""A text column that may be larger than memory."""
+
+import mmap
+import os
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+
+from dbmine.runtime.arrays import Array, offsets_of
+from dbmine.runtime.work import Work
+
+BYTES_IN_MEMORY = 16 << 20
+
+Piece = Callable[[], Any]
+"""Gives some rows as an Arrow large_string array."""
+
+
+class Spool:
+    """Keeps a call's first text in memory and the rest in a nameless file, which goes when the process does."""
+
+    def __init__(self, directory: str | None, work: Work) -> None:
+        self._directory = directory
+        self._work = work
+        self._bytes_seen = 0
+        self._file: IO[bytes] | None = None
+        self._lock = threading.Lock()
+
+    def store(self, texts: Any) -> Piece:
+        with self._lock:
+            self._bytes_seen += texts.nbytes
+            if self._directory is None or self._bytes_seen <= BYTES_IN_MEMORY:
+                self._work.hold(texts.nbytes)
+                return lambda: texts
+            if self._file is None:
+                self._file = self._create(self._directory)
+            batch = pa.record_batch([texts], ["text"])
+            start = -(-self._file.tell() // mmap.ALLOCATIONGRANULARITY) * mmap.ALLOCATIONGRANULARITY
+            self._file.seek(start)
+            size = self._file.write(batch.serialize())
+            self._file.flush()
+            return partial(self._load, self._file, batch.schema, start, size)
+
+    def _create(self, directory: str) -> IO[bytes]:
+        # DuckDB makes its temp directory only when it spills, and removes it only if it made it.
+        folder = directory if os.path.isdir(directory) else os.path.dirname(os.path.abspath(directory))
+        file = tempfile.TemporaryFile(dir=folder if os.access(folder, os.W_OK) else None)  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
+
+    def _load(self, file: IO[bytes], schema: Any, start: int, size: int) -> Any:
+        mapped = mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ, offset=start)
+        return pa.ipc.read_record_batch(pa.py_buffer(mapped), schema).column(0)
+
+
+class Texts:
+    """Rows of text, NULLs included, that can be read any number of times and from several threads."""
+
+    def __init__(self, pieces: list[Piece], lengths: Array, rows: Array | None = None) -> None:
+        self._pieces = pieces
+        self._lengths = lengths
+        self._starts = offsets_of(lengths)
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return int(self._starts[-1]) if self._rows is None else len(self._rows)
+
+    def take(self, rows: Array) -> "Texts":
+        """The rows at these positions, which must rise."""
+        return Texts(self._pieces, self._lengths, rows if self._rows is None else self._rows[rows])
+
+    def batches(self) -> Iterator[Any]:
+        """All rows in order, as Arrow large_string arrays of about 8 MB. A batch takes memory only while it is held."""
+        if self._rows is None:
+            yield from (piece() for piece in self._pieces)
+            return
+        bounds = np.searchsorted(self._rows, self._starts)
+        for index in np.flatnonzero(np.diff(bounds)):
+            yield self._pieces[index]().take(self._rows[bounds[index] : bounds[index + 1]] - self._starts[index])
+
+    def to_list(self) -> list[Any]:
+        return [text for batch in self.batches() for text in batch.to_pylist()]

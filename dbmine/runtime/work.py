@@ -1,0 +1,114 @@
+"""One call's share of the machine."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import TypeVar
+
+import numpy as np
+
+from dbmine.runtime.errors import Cancelled, InputError
+from dbmine.runtime.progress import ProgressBar
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+MAX_RESULTS = 20_000_000
+
+
+class Work:
+    """Threads, limits, progress and cancelling. A long loop calls `check` or `progress` several times a second."""
+
+    def __init__(self, name: str, threads: int, memory_limit: int, max_results: int = MAX_RESULTS) -> None:
+        self.threads = threads
+        self.memory_limit = memory_limit
+        self.max_results = max_results
+        self.stop = np.zeros(1, np.uint8)  # an array, so that a kernel can poll it
+        self.bar = ProgressBar(name)
+        self._held_bytes = 0
+        self._rows_returned = 0
+        self._lock = threading.Lock()
+        self._pool: ThreadPoolExecutor | None = None
+
+    def cancel(self) -> None:
+        self.stop[0] = 1
+
+    def check(self) -> None:
+        if self.stop[0]:
+            raise Cancelled
+
+    def progress(self, done: float, total: float | None, unit: str) -> None:
+        self.check()
+        self.bar.update(done, total, unit)
+
+    @property
+    def free_bytes(self) -> int:
+        return self.memory_limit - self._held_bytes
+
+    def need(self, size: int, advice: str = "") -> None:
+        """Refuse, before allocating them, `size` bytes that do not fit beside the call's input and results."""
+        if size > self.free_bytes:
+            raise InputError(
+                f"needs at least {(self._held_bytes + size) / 1e6:,.0f} MB, and memory_limit is "
+                f"{self.memory_limit / 1e6:,.0f} MB. Raise it with SET memory_limit, or {advice or 'pass fewer rows'}"
+            )
+
+    def hold(self, size: int) -> None:
+        """Count bytes that stay allocated until the call ends."""
+        with self._lock:
+            self.need(size)
+            self._held_bytes += size
+
+    @property
+    def free_rows(self) -> int:
+        return self.max_results - self._rows_returned
+
+    def need_rows(self, count: int, advice: str = "") -> None:
+        """Refuse `count` more result rows if they pass `max_results`."""
+        if count > self.free_rows:
+            mend = f"Raise max_results, or {advice}" if advice else "Raise max_results"
+            raise InputError(f"the result has more than {self.max_results:,} rows. {mend}")
+
+    def hold_rows(self, count: int) -> None:
+        self.need_rows(count)
+        self._rows_returned += count
+
+    def map(self, task: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
+        """Run `task` on each item, on all threads, and return the answers in order. Tasks must not call `map`."""
+        answers: dict[int, Answer] = {}
+        waiting = list(range(len(items)))[::-1]
+
+        def drain() -> None:
+            try:
+                while (index := _pop(waiting)) is not None:
+                    self.check()
+                    answers[index] = task(items[index])
+            finally:
+                waiting.clear()  # after a failure, the other threads start nothing new
+
+        helpers = [self._executor().submit(drain) for _ in range(min(self.threads, len(items)) - 1)]
+        try:
+            drain()
+        finally:
+            if helpers:
+                wait(helpers)
+        for helper in helpers:
+            helper.result()
+        return [answers[index] for index in range(len(items))]
+
+    def _executor(self) -> ThreadPoolExecutor:
+        if self._pool is None:
+            self._pool = ThreadPoolExecutor(self.threads - 1, "dbmine")
+        return self._pool
+
+    def close(self) -> None:
+        self.bar.close()
+        if self._pool is not None:
+            self._pool.shutdown(wait=False)
+
+
+def _pop(stack: list[int]) -> int | None:
+    try:
+        return stack.pop()
+    except IndexError:
+        return None
