@@ -39,7 +39,8 @@ class Wire:
         compared = value
         for fold in ["normalized_interval"] if self.compared_as == "INTERVAL" else self.folds:
             compared = builtin(fold, compared)
-        sort_key = builtin("create_sort_key", compared, "'asc nulls last'")
+        # Of a list, because the sort key of a short value is an integer and not a blob.
+        sort_key = builtin("create_sort_key", builtin("list_value", compared), "'asc nulls last'")
         return f"({builtin('encode', f'{value}::VARCHAR')} || '\\xFF'::BLOB || {sort_key})"
 
     def receive(self, sql: str, depth: int) -> str:

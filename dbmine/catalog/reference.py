@@ -1,0 +1,58 @@
+"""The function reference, a page a family. `python -m dbmine.catalog.reference` writes it into docs/reference."""
+
+from pathlib import Path
+
+from dbmine.bridge import KeyOf, literal
+from dbmine.bridge.declare import FUNCTIONS, REQUIRED, Function, Parameter, ScalarFunction, TableFunction
+from dbmine.families import FAMILIES
+
+
+def pages() -> dict[str, str]:
+    """Each page's file name and text."""
+    return {f"{family}.md": _page(family, title) for family, title in FAMILIES.items()}
+
+
+def _page(family: str, title: str) -> str:
+    head = f"# {title}\n\n<!-- Generated from the declarations by `make docs`. -->\n\n"
+    head += "See also [the rules that hold for every function](../sql.md).\n"
+    return "\n".join([head, *(_entry(function) for function in FUNCTIONS.values() if function.family == family)])
+
+
+def _entry(function: Function) -> str:
+    parts = [f"## {function.name}", function.description]
+    if function.parameters:
+        rows = ["| Argument | Accepts | Default | Meaning |", "|---|---|---|---|", *map(_row, function.parameters)]
+        parts.append("\n".join(rows))
+    if returns := _returns(function):
+        parts.append(f"Returns {returns}.")
+    parts.append(f"```sql\n{function.example}\n```")
+    return "\n\n".join(parts) + "\n"
+
+
+def _row(parameter: Parameter) -> str:
+    default = "required" if parameter.default is REQUIRED else f"`{literal(parameter.default)}`"
+    cells = [f"`{parameter.name}`", parameter.accepts, default, parameter.description]
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+
+def _returns(function: Function) -> str:
+    """Nothing where the columns depend on the call; the description then says what they are."""
+    if isinstance(function, ScalarFunction):
+        return function.returns
+    assert isinstance(function, TableFunction)
+    if callable(function.returns):
+        return ""
+    return ", ".join(f"`{name}` {_type(kind)}" for name, kind in function.returns.items())
+
+
+def _type(kind: str | KeyOf) -> str:
+    if isinstance(kind, str):
+        return kind
+    return "(" + ["", "a list of ", "a list of lists of "][kind.depth] + "the input's type)"
+
+
+if __name__ == "__main__":
+    folder = Path("docs/reference")
+    folder.mkdir(exist_ok=True)
+    for name, text in pages().items():
+        (folder / name).write_text(text, encoding="utf-8")

@@ -1,0 +1,119 @@
+"""PageRank with taxation (Page, Brin, Motwani and Winograd, "The PageRank Citation Ranking")."""
+
+import numpy as np
+
+from dbmine.links.graph import LINKS_A_TASK, Links, predecessors
+from dbmine.runtime import Array, InputError, Work
+from dbmine.runtime.kernel import kernel
+
+# Fixed, so that the scores do not depend on the number of threads.
+_BLOCKS = 16
+
+
+class Surfer:
+    """A graph made ready for PageRank, with any teleport set.
+
+    A large graph is swept in place, block by block (Gauss-Seidel), which takes about half the passes. A small one is
+    updated all at once, so that nodes in like positions tie exactly.
+    """
+
+    def __init__(self, links: Links, tax: float, work: Work) -> None:
+        self._tax = tax
+        self._work = work
+        self._count = count = links.node_count
+        self._incoming = incoming = predecessors(links, work)
+        self._blocks = incoming.blocks(_BLOCKS)
+        outflow = np.zeros(count)
+        _add_outflow(incoming.nodes, incoming.weights, outflow)
+        if len(incoming.weights):
+            incoming.weights[:] /= outflow[incoming.nodes]
+            outflow = np.sign(outflow)
+        self._share_a_link = np.divide(1, outflow, out=outflow, where=outflow > 0)
+        self._in_place = tax > 0 and len(incoming.nodes) >= LINKS_A_TASK
+        if self._in_place:
+            work.map(lambda block: _point_inside(incoming.offsets, incoming.nodes, *block, count), self._blocks)
+
+    def scores(self, teleport: Array | None, tolerance: float, max_iterations: int) -> Array:
+        tax, count, incoming = self._tax, self._count, self._incoming
+        scores = np.full(count, 1 / count) if teleport is None else teleport.copy()
+        shares = np.full(1, 1 / count) if teleport is None else teleport
+        # What each node sends along a link: as of the last pass, then as of now.
+        sent = np.tile(scores * self._share_a_link, 2)
+        total, dead = 1.0, float(scores[self._share_a_link == 0].sum())
+        # Without tax, staying put half the time damps cycles and leaves the limit as it is.
+        staying = 0.0 if tax else 0.5
+        changes: list[float] = []
+
+        def sweep(block: tuple[int, int]) -> tuple[float, float, float]:
+            arrays = incoming.offsets, incoming.nodes, incoming.weights, self._share_a_link, shares, scores, sent
+            return _sweep(*arrays, *block, 1 - tax, tax * total + (1 - tax) * dead, staying)
+
+        for done in range(max_iterations):
+            self._work.progress(done, None, "passes")
+            change, total, dead = map(sum, zip(*self._work.map(sweep, self._blocks), strict=True))
+            changes.append(change / total)
+            if _error(changes, tax) <= tolerance:
+                return scores / total
+            sent[:count] = sent[count:]
+        raise InputError(
+            f"the scores did not settle in {max_iterations:,} passes. Raise max_iterations, tolerance or tax"
+        )
+
+
+def _error(changes: list[float], tax: float) -> float:
+    """A bound on the L1 distance from the true vector. Without tax there is none, so estimate it from the trend."""
+    if tax or changes[-1] < 1e-15:
+        return changes[-1] / tax if tax else 0
+    span = len(changes) // 4
+    if span < 4 or changes[-1] >= changes[-1 - span]:
+        return np.inf
+    return float(10 * changes[-1] / (1 - (changes[-1] / changes[-1 - span]) ** (1 / span)))
+
+
+@kernel
+def _add_outflow(sources: Array, weights: Array, outflow: Array) -> None:
+    for link in range(len(sources)):
+        outflow[sources[link]] += weights[link] if len(weights) else 1.0
+
+
+@kernel
+def _point_inside(offsets: Array, sources: Array, first: int, end: int, count: int) -> None:
+    """Make links that start in their own block read the second half of `sent`."""
+    for link in range(offsets[first], offsets[end]):
+        sources[link] += count if first <= sources[link] < end else 0
+
+
+@kernel
+def _sweep(
+    offsets: Array,
+    sources: Array,
+    weights: Array,
+    share_a_link: Array,
+    teleport: Array,
+    scores: Array,
+    sent: Array,
+    first: int,
+    end: int,
+    followed: float,
+    teleported: float,
+    staying: float,
+) -> tuple[float, float, float]:
+    """Update a block's scores. Returns their L1 change, their sum, and the sum over dead ends."""
+    change = total = dead = 0.0
+    count = np.uint64(len(scores))
+    for node in range(np.uint64(first), np.uint64(end)):
+        received = 0.0
+        if len(weights):
+            for link in range(offsets[node], offsets[node + np.uint64(1)]):
+                received += sent[sources[link]] * weights[link]
+        else:
+            for link in range(offsets[node], offsets[node + np.uint64(1)]):
+                received += sent[sources[link]]
+        score = followed * received + teleported * (teleport[node] if len(teleport) > 1 else teleport[0])
+        score += staying * (scores[node] - score)
+        change += abs(score - scores[node])
+        total += score
+        dead += score * (share_a_link[node] == 0)
+        scores[node] = score
+        sent[count + node] = score * share_a_link[node]
+    return change, total, dead
