@@ -10,7 +10,7 @@ from dbmine.bridge.wire import SEPARATOR
 from dbmine.runtime import Array, Work
 
 # Up to here Arrow's hashing is quick enough, and spares a small call the loading of Numba.
-COMPILE_AFTER_VALUES = 200_000
+COMPILE_AFTER_VALUES = 30_000
 
 
 class Dictionary:

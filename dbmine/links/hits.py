@@ -8,7 +8,7 @@ import numpy as np
 
 from dbmine.links.graph import Links, Neighbours, successors
 from dbmine.runtime import Array, InputError, Work
-from dbmine.runtime.kernel import kernel
+from dbmine.runtime.kernel import kernel, summing_kernel
 
 _BASIS_BYTES = 96 << 20
 _BASIS_SIZES = 10, 120
@@ -109,7 +109,7 @@ def _pull_and_push(
     return squares
 
 
-@kernel
+@summing_kernel
 def _subtract(vector: Array, last: Array, along: float, before: Array, behind: float) -> tuple[float, float, float]:
     """Take the last two basis vectors out of `vector`. Returns what is left's L2 norm, L1 norm and sum."""
     squares = absolute = total = 0.0

@@ -1,10 +1,14 @@
 """PageRank with taxation (Page, Brin, Motwani and Winograd, "The PageRank Citation Ranking")."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
+from dbmine.links.extrapolation import STEPS, extrapolate
 from dbmine.links.graph import LINKS_A_TASK, Links, predecessors
 from dbmine.runtime import Array, InputError, Work
-from dbmine.runtime.kernel import kernel
+from dbmine.runtime.kernel import kernel, summing_kernel
 
 # Fixed, so that the scores do not depend on the number of threads.
 _BLOCKS = 16
@@ -37,27 +41,39 @@ class Surfer:
         tax, count, incoming = self._tax, self._count, self._incoming
         scores = np.full(count, 1 / count) if teleport is None else teleport.copy()
         shares = np.full(1, 1 / count) if teleport is None else teleport
-        # What each node sends along a link: as of the last pass, then as of now.
-        sent = np.tile(scores * self._share_a_link, 2)
-        total, dead = 1.0, float(scores[self._share_a_link == 0].sum())
+        sent = np.empty(2 * count)  # what each node sends along a link: as of the last pass, then as of now
+        steps = np.empty((STEPS, count), np.float32)
         # Without tax, staying put half the time damps cycles and leaves the limit as it is.
-        staying = 0.0 if tax else 0.5
+        staying, extrapolating = (0.0, True) if tax else (0.5, False)
         changes: list[float] = []
 
-        def sweep(block: tuple[int, int]) -> tuple[float, float, float]:
-            arrays = incoming.offsets, incoming.nodes, incoming.weights, self._share_a_link, shares, scores, sent
-            return _sweep(*arrays, *block, 1 - tax, tax * total + (1 - tax) * dead, staying)
+        def send(block: tuple[int, int]) -> tuple[float, float]:
+            return _send(scores, self._share_a_link, sent, *block)
+
+        def sweep(block: tuple[int, int], step: Array, teleported: float) -> tuple[float, float]:
+            arrays = incoming.offsets, incoming.nodes, incoming.weights, self._share_a_link, shares, scores, sent, step
+            return _sweep(*arrays, *block, 1 - tax, teleported, staying)
 
         for done in range(max_iterations):
             self._work.progress(done, None, "passes")
-            change, total, dead = map(sum, zip(*self._work.map(sweep, self._blocks), strict=True))
+            total, dead = self._sums(send)
+            teleported = tax * total + (1 - tax) * dead
+            change, total = self._sums(partial(sweep, step=steps[done % STEPS], teleported=teleported))
             changes.append(change / total)
             if _error(changes, tax) <= tolerance:
                 return scores / total
-            sent[:count] = sent[count:]
+            if extrapolating and len(changes) % STEPS == 0:
+                # Plain passes always converge, so go back to them if a jump has not paid.
+                extrapolating = len(changes) == STEPS or changes[-1] < changes[-1 - STEPS] * (1 - tax) ** (STEPS / 2)
+                if extrapolating:
+                    extrapolate(scores, steps, self._blocks, self._work)
         raise InputError(
             f"the scores did not settle in {max_iterations:,} passes. Raise max_iterations, tolerance or tax"
         )
+
+    def _sums(self, task: Callable[[tuple[int, int]], tuple[float, float]]) -> tuple[float, float]:
+        first, second = zip(*self._work.map(task, self._blocks), strict=True)
+        return sum(first), sum(second)
 
 
 def _error(changes: list[float], tax: float) -> float:
@@ -83,6 +99,18 @@ def _point_inside(offsets: Array, sources: Array, first: int, end: int, count: i
         sources[link] += count if first <= sources[link] < end else 0
 
 
+@summing_kernel
+def _send(scores: Array, share_a_link: Array, sent: Array, first: int, end: int) -> tuple[float, float]:
+    """Fill in what a block's nodes send. Returns the sum of their scores, and of the dead ends' alone."""
+    total = dead = 0.0
+    count = np.uint64(len(scores))
+    for node in range(np.uint64(first), np.uint64(end)):
+        sent[node] = sent[count + node] = scores[node] * share_a_link[node]
+        total += scores[node]
+        dead += scores[node] if share_a_link[node] == 0 else 0.0
+    return total, dead
+
+
 @kernel
 def _sweep(
     offsets: Array,
@@ -92,14 +120,15 @@ def _sweep(
     teleport: Array,
     scores: Array,
     sent: Array,
+    step: Array,
     first: int,
     end: int,
     followed: float,
     teleported: float,
     staying: float,
-) -> tuple[float, float, float]:
-    """Update a block's scores. Returns their L1 change, their sum, and the sum over dead ends."""
-    change = total = dead = 0.0
+) -> tuple[float, float]:
+    """Update a block's scores. Returns their L1 change and their sum."""
+    change = total = 0.0
     count = np.uint64(len(scores))
     for node in range(np.uint64(first), np.uint64(end)):
         received = 0.0
@@ -113,7 +142,7 @@ def _sweep(
         score += staying * (scores[node] - score)
         change += abs(score - scores[node])
         total += score
-        dead += score * (share_a_link[node] == 0)
+        step[node] = score - scores[node]
         scores[node] = score
         sent[count + node] = score * share_a_link[node]
-    return change, total, dead
+    return change, total

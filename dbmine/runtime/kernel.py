@@ -16,7 +16,16 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def kernel(function: F) -> F:
     """Compile on first use, cache on disk, and run without the GIL. Spread it over cores with `Work.map`."""
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    return _compiled(function)
+
+
+def summing_kernel(function: F) -> F:
+    """A kernel whose floating-point sums may be regrouped, which lets them use vector instructions."""
+    return _compiled(function, fastmath={"reassoc", "contract"})
+
+
+def _compiled(function: F, **options: Any) -> F:
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     with suppress(RuntimeError):  # raised when no folder is writable
         compiled.enable_caching()
     return cast(F, compiled)
