@@ -5,6 +5,9 @@ from importlib import import_module
 FAMILIES = {
     "web": "Crawling and extraction",
     "links": "Link analysis",
+    "text": "Text mining",
+    "patterns": "Baskets, sequences and episodes",
+    "rough": "Rough sets",
     "catalog": "Catalog",
 }
 

@@ -14,7 +14,7 @@ from dbmine.runtime import Array, Lists, Work
 from dbmine.runtime.arrays import offsets_of
 from dbmine.runtime.texts import Spool, Texts
 
-CHUNK_ROWS = 1 << 16
+CHUNK_ROWS = 1 << 15
 CHUNK_TEXT_BYTES = 8 << 20
 
 

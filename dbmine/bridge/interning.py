@@ -14,7 +14,8 @@ from dbmine.runtime import Array, InputError, Work
 from dbmine.runtime.kernel import kernel, load_word, prefetch
 
 MAX_KEYS = 2**31 - 2
-_LOOK_AHEAD = 16
+_WINDOW = 1 << 24
+_LOOK_AHEAD = 32
 _LOW_HALF = np.uint64(0xFFFFFFFF)
 _HALF = np.uint64(32)
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -28,11 +29,11 @@ class _Interner:
         self._count = 0
         self._slots = np.zeros(0, np.uint64)
 
-    def _make_room(self, incoming: int) -> None:
+    def _make_room(self, held: int, incoming: int) -> None:
         """Keep the table at most half full, and never full even if every incoming key is new."""
         if self._count + incoming > MAX_KEYS:
             raise InputError(f"a key column has more than {MAX_KEYS:,} distinct values")
-        size = 1 << max(2 * self._count, (self._count + incoming) * 5 // 4).bit_length()
+        size = 1 << max(2 * held, (held + incoming) * 5 // 4).bit_length()
         if size > len(self._slots):
             self._work.hold(8 * (size - len(self._slots)))
             grown = np.zeros(size, np.uint64)
@@ -49,16 +50,26 @@ class _Interner:
 
 
 class IntegerInterner(_Interner):
+    """Ids mostly lie close together. If the first ones do, keys near them index a window and need no hashing."""
+
     def __init__(self, kind: Any, work: Work) -> None:
         super().__init__(kind, work)
         self._keys = np.empty(0, np.int64)
+        self._window = np.zeros(0, np.int32)  # codes plus one; only the pages that are written take memory
+        self._window_start = 0
+        self._hashed_count = 0
 
     def intern(self, values: Any) -> Array:
-        codes = np.empty(len(values), np.int32)
+        numbers, codes = values.to_numpy(), np.empty(len(values), np.int32)
         with self._lock:
-            self._make_room(len(values))
+            if self._count == 0 and len(numbers) and int(numbers.max()) - int(numbers.min()) < _WINDOW // 2:
+                self._window = np.zeros(_WINDOW, np.int32)
+                self._window_start = max(int(numbers.min()) - _WINDOW // 4, min(int(numbers.min()), 0))
+            self._make_room(self._hashed_count, len(values))
             self._keys = self._with_capacity(self._keys, self._count, self._count + len(values))
-            self._count = _intern_integers(values.to_numpy(), self._slots, self._keys, self._count, codes)
+            tables = self._window, self._window_start, self._slots, self._keys
+            self._count, hashed = _intern_integers(numbers, *tables, self._count, codes)
+            self._hashed_count += hashed
         return codes
 
     def values(self) -> Any:
@@ -79,7 +90,7 @@ class BytesInterner(_Interner):
         hashes, codes = np.empty(len(values), np.uint64), np.empty(len(values), np.int32)
         _hash_bytes(offsets, data, hashes)
         with self._lock:
-            self._make_room(len(values))
+            self._make_room(self._count, len(values))
             used = int(self._ends[self._count])
             self._bytes = self._with_capacity(self._bytes, used, used + int(offsets[-1] - offsets[0]))
             self._ends = self._with_capacity(self._ends, self._count + 1, self._count + 1 + len(values))
@@ -119,12 +130,24 @@ def _move_slots(old: Array, new: Array) -> None:
 
 
 @kernel
-def _intern_integers(values: Array, slots: Array, keys: Array, count: int, codes: Array) -> int:
-    mask = np.uint64(len(slots) - 1)
+def _intern_integers(
+    values: Array, window: Array, window_start: int, slots: Array, keys: Array, count: int, codes: Array
+) -> tuple[int, int]:
+    """Returns the new number of keys, and how many went into `slots`."""
+    mask, hashed_count = np.uint64(len(slots) - 1), 0
     for row in range(len(values)):
+        value = values[row]
+        near = np.uint64(value) - np.uint64(window_start)
+        if near < np.uint64(len(window)):
+            if window[near] == 0:
+                keys[count] = value
+                count += 1
+                window[near] = count
+            codes[row] = window[near] - 1
+            continue
         if row + _LOOK_AHEAD < len(values):
             prefetch(slots, _hash_integer(values[row + _LOOK_AHEAD]) & mask)
-        value = values[row]
+            prefetch(keys, (slots[_hash_integer(values[row + _LOOK_AHEAD // 2]) & mask] & _LOW_HALF) - np.uint64(1))
         hashed = _hash_integer(value)
         place = hashed & mask
         while True:
@@ -132,13 +155,14 @@ def _intern_integers(values: Array, slots: Array, keys: Array, count: int, codes
             if slot == 0:
                 keys[count] = value
                 count += 1
+                hashed_count += 1
                 slot = slots[place] = (hashed << _HALF) | np.uint64(count)
                 break
             if slot >> _HALF == hashed and keys[(slot & _LOW_HALF) - np.uint64(1)] == value:
                 break
             place = (place + np.uint64(1)) & mask
         codes[row] = (slot & _LOW_HALF) - np.uint64(1)
-    return count
+    return count, hashed_count
 
 
 @kernel

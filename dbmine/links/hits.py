@@ -8,12 +8,12 @@ import numpy as np
 
 from dbmine.links.graph import Links, Neighbours, successors
 from dbmine.runtime import Array, InputError, Work
-from dbmine.runtime.kernel import kernel, summing_kernel
+from dbmine.runtime.kernel import kernel, prefetch, summing_kernel
 
 _BASIS_BYTES = 96 << 20
 _BASIS_SIZES = 10, 120
 _MOST_LANES = 4  # each adds into its own array over all nodes
-_SAFETY = 10  # the error is an estimate, and the hubs magnify it
+_SAFETY = 3  # the error is an estimate, and the hubs magnify it
 
 
 def hubs_and_authorities(links: Links, tolerance: float, max_iterations: int, work: Work) -> tuple[Array, Array]:
@@ -75,10 +75,9 @@ def _leading_vector(step: _Step, count: int, tolerance: float, max_iterations: i
         # The error is about the residual over the gap to the next eigenvalue. Rounding sets a floor under both.
         settled = abs(mix[-1]) * residual_l1 <= tolerance * gap * (mix @ sums[:used])
         if settled or abs(mix[-1]) * length <= 1e-14 * values[-1]:
-            return np.asarray(mix @ basis[:used])
+            return _mixed(mix, basis)
         if used == size:
-            basis[0] = mix @ basis[:used]
-            basis[0] /= np.linalg.norm(basis[0])
+            basis[0] = _mixed(mix, basis)
             used = 0
         else:
             basis[used] *= 1 / length
@@ -86,11 +85,17 @@ def _leading_vector(step: _Step, count: int, tolerance: float, max_iterations: i
     raise InputError(f"the scores did not settle in {max_iterations:,} passes. Raise max_iterations or tolerance")
 
 
+def _mixed(mix: Array, basis: Array) -> Array:
+    """A mix of basis vectors, of length 1. Not by BLAS, whose idle threads would spin on the cores that ours need."""
+    vector = np.einsum("k,kn->n", mix, basis[: len(mix)])
+    return np.divide(vector, np.einsum("n,n", vector, vector) ** 0.5, out=vector)
+
+
 @kernel
 def _pull_and_push(
     offsets: Array, targets: Array, weights: Array, authorities: Array, hubs: Array, sums: Array, first: int, end: int
 ) -> float:
-    squares = 0.0
+    squares, last = 0.0, np.uint64(len(targets) - 1)
     for node in range(np.uint64(first), np.uint64(end)):
         start, stop = offsets[node], offsets[node + np.uint64(1)]
         hub = 0.0
@@ -101,6 +106,9 @@ def _pull_and_push(
                 sums[targets[link]] += hub * weights[link]
         else:
             for link in range(start, stop):
+                ahead = targets[min(link + np.uint64(48), last)]
+                prefetch(authorities, ahead)
+                prefetch(sums, ahead)
                 hub += authorities[targets[link]]
             for link in range(start, stop):
                 sums[targets[link]] += hub

@@ -1,0 +1,1 @@
+"""Baskets, sequences and episodes."""
