@@ -1,0 +1,214 @@
+"""Reading and writing a crawl's tables. One thread at a time uses a store.
+
+There is no frontier table: what is left to fetch follows from the seeds, sitemaps, links and redirects that were
+committed, so it can never disagree with them.
+"""
+
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any, NamedTuple
+
+import duckdb
+import pyarrow as pa
+
+from dbmine_crawler.errors import CrawlError
+from dbmine_crawler.page import Page
+from dbmine_crawler.reply import Reply
+from dbmine_crawler.tables import TABLES, open_schema
+from dbmine_crawler.traps import MOST_STEPS
+
+RANKS_A_DEPTH = MOST_STEPS + 1
+"""A rank is `depth * RANKS_A_DEPTH + trap_steps`. The best way to a URL is the one of least rank."""
+
+_ARROW = {
+    "VARCHAR": pa.large_string(),
+    "VARCHAR[]": pa.large_list(pa.large_string()),
+    "INTEGER": pa.int32(),
+    "BOOLEAN": pa.bool_(),
+    "TIMESTAMP": pa.timestamp("us"),
+}
+_LEADS = f"""
+    SELECT url, min(rank) AS rank FROM (
+        SELECT url, 0 AS rank FROM {{schema}}.crawl_seeds
+        UNION ALL SELECT unnest(pages), {RANKS_A_DEPTH} FROM {{schema}}.crawl_sitemaps
+        UNION ALL SELECT redirect_to, depth * {RANKS_A_DEPTH} + trap_steps FROM {{schema}}.pages WHERE error IS NULL
+        UNION ALL SELECT canonical, (depth + 1) * {RANKS_A_DEPTH} FROM {{schema}}.pages
+            WHERE coalesce(robots, '') NOT LIKE '%nofollow'
+        UNION ALL SELECT target, (depth + 1) * {RANKS_A_DEPTH} + if(trap, least(trap_steps + 1, {MOST_STEPS}), 0)
+            FROM {{schema}}.links link JOIN {{schema}}.pages page ON page.url = link.source WHERE NOT link.nofollow
+    ) WHERE url IS NOT NULL AND rank IS NOT NULL GROUP BY url"""
+
+_busy: set[tuple[str, str]] = set()
+_busy_lock = threading.Lock()
+
+
+class SitemapRow(NamedTuple):
+    url: str
+    fetched_at: int
+    error: str | None
+    retry: bool
+    pages: list[str]
+    sitemaps: list[str]
+
+
+@dataclass
+class Batch:
+    """What one transaction writes."""
+
+    pages: dict[str, Page] = field(default_factory=dict)
+    replaced: list[str] = field(default_factory=list)
+    unchanged: dict[str, int] = field(default_factory=dict)  # when each was fetched
+    sitemaps: list[SitemapRow] = field(default_factory=list)
+    state: dict[str, str | None] = field(default_factory=dict)
+    replies: list[Reply] = field(default_factory=list)  # for the WARC file
+    size: int = 0
+
+
+class Store:
+    def __init__(self, cursor: duckdb.DuckDBPyConnection, schema: str) -> None:
+        self._cursor = cursor
+        self._schema, self._path = open_schema(cursor, schema)
+        self._interruptible = False
+        self.state: dict[str, str] = dict(self.query("SELECT name, value FROM {schema}.crawl_state"))
+
+    @contextmanager
+    def exclusively(self) -> Iterator[None]:
+        """DuckDB keeps other processes out. Two calls in this one would each store every page."""
+        key = self._path, self.state.get("id", "")
+        with _busy_lock:
+            if key in _busy:
+                raise CrawlError("another call is writing to this schema. Wait for it, or pass another schema")
+            _busy.add(key)
+        try:
+            yield
+        finally:
+            _busy.discard(key)
+
+    def query(self, sql: str, **tables: Any) -> list[Any]:
+        """Run SQL in which {schema} is the crawl's, and each Arrow table is `__crawl_` plus its name."""
+        for name, table in tables.items():
+            self._cursor.register(f"__crawl_{name}", table)
+        rows = self._cursor.execute(sql.replace("{schema}", self._schema)).fetchall()
+        for name in tables:
+            self._cursor.unregister(f"__crawl_{name}")
+        return rows
+
+    @contextmanager
+    def _interruptible_work(self) -> Iterator[None]:
+        """Marks work that may be dropped, because the next call would do it again."""
+        self._interruptible = True
+        try:
+            yield
+        finally:
+            self._interruptible = False
+
+    def interrupt(self) -> None:
+        if self._interruptible:
+            self._cursor.interrupt()
+
+    def prepare(self, seeds: Iterable[str]) -> None:
+        """Note the seeds, and drop the links of pages that the user has deleted to have them fetched again."""
+        self._add_seeds(seeds)
+        with self._interruptible_work():
+            self.query("DELETE FROM {schema}.links WHERE source NOT IN (SELECT url FROM {schema}.pages)")
+
+    def _add_seeds(self, seeds: Iterable[str]) -> None:
+        self.query(
+            "INSERT INTO {schema}.crawl_seeds BY NAME FROM __crawl_urls ANTI JOIN {schema}.crawl_seeds USING (url)",
+            urls=_urls(seeds),
+        )
+
+    def write(self, batch: Batch) -> None:
+        self._cursor.begin()
+        try:
+            self._write(batch)
+            self._cursor.commit()
+        except BaseException:
+            with suppress(duckdb.Error):
+                self._cursor.rollback()
+            raise
+
+    def _write(self, batch: Batch) -> None:
+        self._delete("pages", "url", batch.replaced)
+        self._delete("links", "source", batch.replaced)
+        if pages := list(batch.pages.values()):
+            self._insert("pages", [[getattr(page, name) for page in pages] for name in TABLES["pages"]])
+            sources = list(chain.from_iterable([page.url] * len(page.links.target) for page in pages))
+            columns = zip(*(page.links for page in pages), strict=True)
+            self._insert("links", [sources, *(list(chain.from_iterable(column)) for column in columns)])
+        if batch.unchanged:
+            times = pa.array(batch.unchanged.values(), _ARROW["TIMESTAMP"])
+            self.query(
+                "UPDATE {schema}.pages page SET fetched_at = s.time FROM __crawl_seen s WHERE page.url = s.url",
+                seen=_urls(batch.unchanged).append_column("time", times),
+            )
+        self._delete("crawl_sitemaps", "url", [row.url for row in batch.sitemaps])
+        self._insert("crawl_sitemaps", list(zip(*batch.sitemaps, strict=True)))
+        self._delete("crawl_state", "name", list(batch.state))
+        self._insert("crawl_state", list(zip(*(pair for pair in batch.state.items() if pair[1]), strict=True)))
+
+    def _delete(self, table: str, column: str, values: list[str]) -> None:
+        if values:
+            self.query(f"DELETE FROM {{schema}}.{table} WHERE {column} IN (FROM __crawl_keys)", keys=_urls(values))
+
+    def _insert(self, table: str, columns: list[Any]) -> None:
+        if columns and columns[0]:
+            kinds = TABLES[table].items()
+            arrays = {name: pa.array(values, _ARROW[kind]) for (name, kind), values in zip(kinds, columns, strict=True)}
+            self.query(f"INSERT INTO {{schema}}.{table} BY NAME FROM __crawl_rows", rows=pa.table(arrays))
+
+    def chunks(self, sql: str) -> Iterator[list[Any]]:
+        """A long result in pieces. Commit nothing until it has been read."""
+        with self._interruptible_work():
+            self._cursor.execute(sql.replace("{leads}", _LEADS).replace("{schema}", self._schema))
+        while rows := self._cursor.fetchmany(10_000):
+            yield rows
+
+    def settle_depths(self) -> None:
+        """Give each page the depth of the shortest way to it, which a slower host may have shown only later."""
+        update = f"""
+            UPDATE {{schema}}.pages page SET depth = lead.rank // {RANKS_A_DEPTH} FROM ({_LEADS}) lead
+            WHERE lead.url = page.url AND (page.depth IS NULL OR lead.rank // {RANKS_A_DEPTH} < page.depth)"""
+        with self._interruptible_work():
+            while self.query(update) != [(0,)]:
+                pass
+
+    def derive_depths(self, first_pages: list[str]) -> None:
+        """An archive names no seeds. Its first page is one, and so is a site's first page that nothing led to."""
+        for candidates in first_pages[:1], first_pages[1:]:
+            unreached = "SELECT url FROM {schema}.pages SEMI JOIN __crawl_urls USING (url) WHERE depth IS NULL"
+            self.settle_depths()
+            self._add_seeds(url for (url,) in self.query(unreached, urls=_urls(candidates)))
+        self.settle_depths()
+        if self.query("UPDATE {schema}.pages SET depth = 1 WHERE depth IS NULL") != [(0,)]:  # as if from a sitemap
+            self.settle_depths()
+
+    def mark_redirect_loops(self) -> None:
+        targets = dict(self.query("SELECT url, redirect_to FROM {schema}.pages WHERE redirect_to IS NOT NULL"))
+        looping: list[str] = []
+        for start in list(targets):
+            trail: dict[str, None] = {}
+            url = start
+            while url in targets:
+                trail[url] = None
+                url = targets.pop(url)
+            if url in trail:
+                looping += list(trail)[list(trail).index(url) :]
+        if looping:
+            self.query(
+                "UPDATE {schema}.pages SET error = 'redirect loop' WHERE error IS NULL AND url IN (FROM __crawl_urls)",
+                urls=_urls(looping),
+            )
+
+    def totals(self) -> tuple[int, int, int]:
+        """Pages, links and errors."""
+        sql = "SELECT count(*), (SELECT count(*) FROM {schema}.links), count(error) FROM {schema}.pages"
+        [(pages, links, errors)] = self.query(sql)
+        return pages, links, errors
+
+
+def _urls(urls: Iterable[str]) -> Any:
+    return pa.table({"url": pa.array(list(urls), _ARROW["VARCHAR"])})

@@ -1,0 +1,61 @@
+"""Telling links that may lead on for ever. One such link proves nothing, so the frontier counts them in a row."""
+
+import re
+from collections import Counter
+from urllib.parse import unquote
+
+MOST_STEPS = 3
+"""A page that only this many such links in a row lead to is taken to be in a trap."""
+
+_MOST_REPEATS = 4
+_YEAR = r"(?<![0-9a-z%])[12]\d{3}"
+_MONTH = r"(?:0?[1-9]|1[0-2]|w\d\d?|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_DATED = re.compile(
+    rf"""{_YEAR} (?:[-/_.]|%2F) {_MONTH} (?:[a-z]{{0,6}}|[-/_.]\d\d?|%2F\d\d?) (?:/|\.\w+)? (?:$|[?&;])
+    | (?<![0-9a-z])(?:19|20)\d\d[01]\d[0-3]\d (?:/|\.\w+)? (?:$|[?&;])
+    | [?&;] (?:y | [^=&]*(?:year|month|week|day|date)(?:%5D|\])?) = -?\d
+    | /(?:cal|calendar|kalender|agenda)(?:\.\w+)? [/?] .*\d""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_DIGITS = re.compile(r"\d+")
+
+
+def suspects(source: str, targets: list[str]) -> list[bool]:
+    """For each link, whether it goes from date to date, repeats a path segment once more, or grows the query."""
+    path, _, query = source.partition("?")
+    dated = _DATED.search(source, source.index("/", 8)) is not None
+    repeats = _repeats(path)
+    if not (dated or query or repeats):  # most pages, and the first step into a trap, need no test for each link
+        return [False] * len(targets)
+    found = {
+        target
+        for target in set(targets)
+        if (dated and _DATED.search(target, target.index("/", 8)))
+        or (repeats and _repeats(target.partition("?")[0]) > repeats)
+        or (query and _grows(query, target.partition("?")[2]))
+    }
+    return [target in found for target in targets]
+
+
+def _repeats(path: str) -> int:
+    segments = path.split("/")[3:]
+    return len(segments) - len(set(segments))
+
+
+def _grows(query: str, next_query: str) -> bool:
+    """Counting up, as from page=9 to page=10, is not growth."""
+    before, after = _shape(query), _shape(next_query)
+    return len(after) > len(before) and all(part in after for part in before.split("&"))
+
+
+def _shape(query: str) -> str:
+    for _ in range(min(query.count("%"), 8)):  # a return address is quoted once more on each page
+        query = unquote(query)
+    return _DIGITS.sub("0", query)
+
+
+def repeats_endlessly(url: str) -> bool:
+    if url.count("/") < _MOST_REPEATS + 3:
+        return False
+    counts = Counter(url.partition("?")[0].split("/")[3:])
+    return any(count > _MOST_REPEATS and not segment.isdigit() for segment, count in counts.items())
