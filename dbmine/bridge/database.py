@@ -70,3 +70,10 @@ class Database:
         if len(files) != 1:
             raise InputError(f"{literal(path)} matches {'several files' if files else 'no file'}. Give one file's path")
         return bytes(files[0][0])
+
+    def read_text(self, path: str) -> str:
+        try:
+            return self.read_file(path).decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise InputError(f"{literal(path)} is not UTF-8 text, from line {line} on. Save it as UTF-8") from error

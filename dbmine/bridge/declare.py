@@ -68,7 +68,7 @@ class Function:
 
     @property
     def family(self) -> str:
-        return self.body.__module__.removesuffix(".functions").rpartition(".")[2]
+        return self.body.__module__.removeprefix("dbmine.").partition(".")[0]
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:

@@ -87,8 +87,9 @@ def _leading_vector(step: _Step, count: int, tolerance: float, max_iterations: i
 
 def _mixed(mix: Array, basis: Array) -> Array:
     """A mix of basis vectors, of length 1. Not by BLAS, whose idle threads would spin on the cores that ours need."""
-    vector = np.einsum("k,kn->n", mix, basis[: len(mix)])
-    return np.divide(vector, np.einsum("n,n", vector, vector) ** 0.5, out=vector)
+    vector: Array = np.einsum("k,kn->n", mix, basis[: len(mix)])
+    vector /= np.einsum("n,n", vector, vector) ** 0.5
+    return vector
 
 
 @kernel

@@ -53,6 +53,21 @@ def _prefetch(_typing: Any, data: Any, position: Any) -> Any:
     return numba.void(data, numba.int64), generate
 
 
+def _popcount(_typing: Any, _word: Any) -> Any:
+    return numba.int64(numba.uint64), lambda _context, builder, _signature, values: builder.ctpop(values[0])
+
+
+def _trailing_zeros(_typing: Any, _word: Any) -> Any:
+    defined_for_zero = ir.IntType(1)(0)
+    return numba.int64(numba.uint64), lambda _c, builder, _s, values: builder.cttz(values[0], defined_for_zero)
+
+
+popcount: Callable[[Any], int] = intrinsic(_popcount)
+"""In a kernel: how many bits of a uint64 are set."""
+
+trailing_zeros: Callable[[Any], int] = intrinsic(_trailing_zeros)
+"""In a kernel: the place of a uint64's lowest set bit, or 64 if it has none."""
+
 load_word: Callable[[Any, Any], Any] = intrinsic(_load_word)
 """In a kernel: the eight bytes of a uint8 array from a position on, as a uint64. All eight must exist."""
 
