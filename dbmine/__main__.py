@@ -1,0 +1,3 @@
+from dbmine.cli.main import main
+
+main()

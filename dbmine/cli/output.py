@@ -1,0 +1,81 @@
+"""Printing a result as a table, CSV or JSON. Values are spelt by DuckDB, so they read back as they were."""
+
+import csv
+import io
+import re
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import duckdb
+
+from dbmine.bridge.quoting import builtin
+from dbmine.bridge.schema import Column
+
+TABLE_ROWS = 200
+_BATCH_ROWS = 50_000
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+Printer = Callable[[duckdb.DuckDBPyRelation], None]
+
+
+def disarm(text: str) -> str:
+    """Spell out the characters that could command a terminal. The spelling is also right inside a JSON string."""
+    return _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def print_table(result: duckdb.DuckDBPyRelation) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    kinds = [Column(name, str(kind)) for name, kind in zip(result.columns, result.types, strict=True)]
+    table = Table(box=box.ROUNDED)
+    for column in kinds:
+        table.add_column(Text(disarm(column.name)), justify="right" if column.is_number else "left", overflow="fold")
+    total = 0
+    for batch in _text_batches(result):
+        for row in _rows(batch[: max(TABLE_ROWS - total, 0)]):
+            table.add_row(*(Text("NULL", "dim") if value is None else Text(disarm(value)) for value in row))
+        total += len(batch)
+    console = Console()
+    console.print(table)
+    if total > TABLE_ROWS:
+        console.print(Text(f"The first {TABLE_ROWS} of {total:,} rows. Use --csv or --json for all.", "dim"))
+
+
+def print_csv(result: duckdb.DuckDBPyRelation) -> None:
+    pending: list[Any] = [result.columns]  # held back, so that a query that fails at once prints nothing
+    for batch in _text_batches(result):
+        _write_csv([*pending, *_rows(batch)])
+        pending = []
+    _write_csv(pending)
+
+
+def print_json(result: duckdb.DuckDBPyRelation) -> None:
+    objects = result.project(builtin("to_json", builtin("struct_pack", "*COLUMNS(*)")))
+    separator = "[\n"
+    for batch in _text_batches(objects):
+        _write(separator + ",\n".join(batch[0].to_pylist()))
+        separator = ",\n"
+    _write("[]\n" if separator == "[\n" else "\n]\n")
+
+
+def _text_batches(result: duckdb.DuckDBPyRelation) -> Iterator[Any]:
+    return (batch for batch in result.project("COLUMNS(*)::VARCHAR").to_arrow_reader(_BATCH_ROWS) if len(batch))
+
+
+def _rows(batch: Any) -> Iterator[tuple[str | None, ...]]:
+    return zip(*(column.to_pylist() for column in batch.columns), strict=True)
+
+
+def _write_csv(rows: list[Any]) -> None:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    _write(text.getvalue())
+
+
+def _write(text: str) -> None:
+    sys.stdout.buffer.write((disarm(text) if sys.stdout.isatty() else text).encode())
+    sys.stdout.buffer.flush()
