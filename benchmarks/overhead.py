@@ -28,7 +28,8 @@ ENDLESS = """FROM pagerank('(SELECT range AS source, (range + 1) % 3000000 AS ta
 
 def edges(count):
     nodes = count // 10
-    return f"CREATE TABLE edges AS SELECT range % {nodes} source, (hash(range) % {nodes})::BIGINT target FROM range({count})"
+    columns = f"range % {nodes} AS source, (hash(range) % {nodes})::BIGINT AS target"
+    return f"CREATE TABLE edges AS SELECT {columns} FROM range({count})"
 
 
 def python(*arguments, **environment):

@@ -35,7 +35,7 @@ def split(call: Call, relations: Mapping[str, Rows], values: Mapping[str, Any], 
     }
     groups = positions[call.function.grouped]
     for done, codes in enumerate(groups):
-        work.progress(done, len(groups), "groups")
+        work.group_progress(done, len(groups))
         parts = dict(relations)
         for relation, by_codes in positions.items():
             own_codes = tuple(code for name, code in zip(names, codes, strict=True) if name in matched[relation])

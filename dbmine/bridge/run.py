@@ -2,6 +2,7 @@
 
 import re
 import threading
+import traceback
 from collections.abc import Mapping
 from concurrent.futures import Future, wait
 from functools import partial
@@ -23,6 +24,12 @@ from dbmine.runtime.texts import Spool
 from dbmine.runtime.work import MAX_RESULTS
 
 POLL_SECONDS = 0.05
+_PROBLEMS: dict[type[BaseException], str] = {
+    Cancelled: "interrupted",
+    KeyboardInterrupt: "interrupted",
+    MemoryError: "the machine ran out of memory. Pass fewer rows",
+}
+_EXPECTED: tuple[type[BaseException], ...] = (InputError, OSError, *_PROBLEMS)
 _UNITS = ["bytes", "KiB", "MiB", "GiB", "TiB", "PiB"]
 
 
@@ -35,25 +42,45 @@ class Run:
             _parse_size(environment["memory_limit"]),
             call.arguments.get("max_results", MAX_RESULTS),
         )
-        self.failure: Exception | None = None
+        self.problem: str | None = None
         self.columns: list[ResultColumn] = []
         self._catalog = environment["catalog"]
         self._dictionaries = {domain: Dictionary(self.work) for domain in call.domains}
         spool_directory = environment["temp_directory"] if environment["enable_external_access"] else None
         spool = Spool(spool_directory or None, self.work)
-        self.intakes = [Intake(inputs, self._dictionaries, spool, self.work) for inputs in call.inputs.values()]
+        self._intakes = [Intake(inputs, self._dictionaries, spool, self.work) for inputs in call.inputs.values()]
+
+    def receive(self, relation: int, count: int, columns: tuple[Any, ...]) -> None:
+        try:
+            if intakes := self._intakes:
+                intakes[relation].add(count, columns)
+        except _EXPECTED as error:
+            self.fail(error)
 
     def finish(self) -> int:
         """Compute the result and return its size. The work has its own thread, so Ctrl-C need not wait for it."""
+        if self.problem is not None:
+            return 0
+        outcome: Future[int] = Future()
+        intakes, self._intakes = self._intakes, []
         try:
-            if self.failure is not None:
-                raise self.failure
-            outcome: Future[int] = Future()
-            threading.Thread(target=self._compute_into, args=(outcome,), name="dbmine").start()
+            threading.Thread(target=self._compute_into, args=(outcome, intakes), name="dbmine").start()
             self._wait_for(outcome)
             return outcome.result()
+        except _EXPECTED as error:
+            self.fail(error)
+            traceback.clear_frames(error.__traceback__)  # they hold the call's arrays, in a cycle
+            return 0
         finally:
             self.work.close()
+
+    def fail(self, error: BaseException) -> None:
+        """Note the first problem, stop the work and free the input."""
+        if self.problem is None:
+            self.problem = next((text for kind, text in _PROBLEMS.items() if isinstance(error, kind)), str(error))
+        self.work.cancel()
+        self.work.bar.close()
+        self._intakes, self._dictionaries = [], {}
 
     def _wait_for(self, outcome: Future[int]) -> None:
         while not outcome.done():
@@ -65,15 +92,15 @@ class Run:
             if self.work.stop[0] and not self.call.function.effect:
                 raise Cancelled
 
-    def _compute_into(self, outcome: Future[int]) -> None:
+    def _compute_into(self, outcome: Future[int], intakes: list[Intake]) -> None:
         try:
-            outcome.set_result(self._compute())
+            outcome.set_result(self._compute(intakes))
         except BaseException as error:
             self.columns = []
             outcome.set_exception(error)
 
-    def _compute(self) -> int:
-        relations, values = self._gather()
+    def _compute(self, intakes: list[Intake]) -> int:
+        relations, values = self._gather(intakes)
         outputs = self.call.outputs.values()
         self.columns = [ResultColumn(values[kind.domain] if isinstance(kind, KeyOf) else None) for kind in outputs]
         size = 0
@@ -84,14 +111,15 @@ class Run:
                 raise InputError(f"{self._group_label(group, values)}{error}") from error
         return size
 
-    def _gather(self) -> tuple[dict[str, Rows], dict[str, Any]]:
-        intakes, self.intakes = self.intakes, []
+    def _gather(self, intakes: list[Intake]) -> tuple[dict[str, Rows], dict[str, Any]]:
+        dictionaries = self._dictionaries
         for intake in intakes:
             intake.flush()
+        self.work.check()
         values, recodings = {}, {}
         for domain, inputs in self.call.domains.items():
             ordered = any(isinstance(each.feed, Key) and each.feed.ordered for each in inputs)
-            values[domain], recodings[domain] = self._dictionaries[domain].settle(ordered)
+            values[domain], recodings[domain] = dictionaries[domain].settle(ordered)
         return {name: intake.rows(recodings) for name, intake in zip(self.call.inputs, intakes, strict=True)}, values
 
     def _run_body(self, group: groups.Group) -> int:

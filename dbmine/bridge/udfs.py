@@ -32,7 +32,7 @@ _runs: weakref.WeakValueDictionary[int, Run] = weakref.WeakValueDictionary()
 def _cancel_all() -> None:
     for reference in _runs.valuerefs():
         if run := reference():
-            run.work.cancel()
+            run.fail(Cancelled())
 
 
 def _plan(spec: str) -> str:
@@ -77,26 +77,14 @@ def _sink(*vectors: Any) -> Any:
 
 def _receive(handle: int, count: int, columns: tuple[Any, ...]) -> bool:
     run = _runs[handle - handle % PORTS]
-    try:
-        run.intakes[handle % PORTS].add(count, columns)
-    except (InputError, Cancelled, OSError, MemoryError) as error:
-        run.failure = error
-    except KeyboardInterrupt:
-        run.failure = Cancelled()
-    return run.failure is not None
+    run.receive(handle % PORTS, count, columns)
+    return run.problem is not None
 
 
 def _finish(handle: int, _after_the_sinks: int) -> dict[str, Any]:
     run = _runs[handle]
-    try:
-        return {"size": run.finish(), "error": None}
-    except (Cancelled, KeyboardInterrupt):
-        problem = "interrupted"
-    except MemoryError:
-        problem = "the machine ran out of memory. Pass fewer rows"
-    except (InputError, OSError) as error:
-        problem = str(error)
-    return {"size": 0, "error": error_message(run.call.function.name, problem)}
+    size = run.finish()
+    return {"size": size, "error": None if run.problem is None else error_message(run.call.function.name, run.problem)}
 
 
 @cache

@@ -4,6 +4,7 @@ Integers and plain text go as they are. Any other value goes as a blob: its text
 holds), then DuckDB's sort key for it. The sort key decides equality and order, and the text is cast back.
 """
 
+import re
 from dataclasses import dataclass
 from functools import cache
 
@@ -16,6 +17,8 @@ from dbmine.bridge.schema import INTEGER_TYPES, NULL_TYPE
 from dbmine.runtime import InputError
 
 SEPARATOR = b"\xff"
+_QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
+_LOSES_TYPE_AS_TEXT = re.compile(r"\b(UNION\(|VARIANT\b(?! ))")
 _FIT_BIGINT = (INTEGER_TYPES - {"UBIGINT", "HUGEINT", "UHUGEINT"}) | {NULL_TYPE}
 
 
@@ -51,6 +54,9 @@ class Wire:
 
 def wire_of(call: Call, domain: str) -> Wire:
     inputs = call.domains[domain]
+    for each in inputs:
+        if _LOSES_TYPE_AS_TEXT.search(_QUOTED.sub("", each.column.type)):
+            raise InputError(f"column '{each.column.name}' holds a UNION or VARIANT. Cast it to one type in a subquery")
     own = [each for each in inputs if not _is_lookup(each)] or inputs
     returned_as = _common_type(frozenset(map(_value_type, own)))
     # Text in a lookup column is read as the domain's type, like a string literal.

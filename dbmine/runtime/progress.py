@@ -23,7 +23,7 @@ class ProgressBar:
         self._next_draw = self._started + QUIET_SECONDS if _has_audience() else float("inf")
         self._state: tuple[float, float | None, str] = (0, None, "")
         self._bar: Any = None
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # Ctrl-C may close the bar in the middle of drawing it
 
     def update(self, done: float, total: float | None, unit: str) -> None:
         self._state = done, total, unit

@@ -25,6 +25,7 @@ class Work:
         self.max_results = max_results
         self.stop = np.zeros(1, np.uint8)  # an array, so that a kernel can poll it
         self.bar = ProgressBar(name)
+        self._counting_groups = False
         self._held_bytes = 0
         self._rows_returned = 0
         self._lock = threading.Lock()
@@ -39,7 +40,14 @@ class Work:
 
     def progress(self, done: float, total: float | None, unit: str) -> None:
         self.check()
-        self.bar.update(done, total, unit)
+        if not self._counting_groups:
+            self.bar.update(done, total, unit)
+
+    def group_progress(self, done: int, total: int) -> None:
+        """From now on the bar counts groups, whatever each group's method reports."""
+        self.check()
+        self._counting_groups = True
+        self.bar.update(done, total, "groups")
 
     @property
     def free_bytes(self) -> int:
@@ -75,6 +83,9 @@ class Work:
 
     def map(self, task: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
         """Run `task` on each item, on all threads, and return the answers in order. Tasks must not call `map`."""
+        if len(items) == 1:
+            self.check()
+            return [task(items[0])]
         answers: dict[int, Answer] = {}
         waiting = list(range(len(items)))[::-1]
 

@@ -1,5 +1,6 @@
 """Keys are equal, ordered and typed as DuckDB itself has them."""
 
+import duckdb
 import pytest
 
 AWKWARD = {
@@ -58,6 +59,18 @@ def test_many_keys_are_numbered_as_sql_groups_them(sql, key):
     by_count = "FROM hits('(SELECT k, (SELECT min(k) FROM t) AS hub, 1 AS w FROM t)', 'k', 'hub', 'w')"
     found = sql(f"SELECT node, round(hub * (SELECT count(k) FROM t)) {by_count}")
     assert found == sql("SELECT k, count(*) FROM t WHERE k IS NOT NULL GROUP BY k ORDER BY k")
+
+
+def test_every_type_comes_back_as_it_was_or_is_refused(sql):
+    sql("CREATE VIEW t AS SELECT *, 5::VARIANT AS variant FROM test_all_types()")
+    for name, *_ in sql("DESCRIBE t"):
+        found = f"SELECT node, typeof(node) FROM pagerank('t', '{name}', '{name}')"
+        given = f'SELECT "{name}", typeof("{name}") FROM t WHERE "{name}" IS NOT NULL'
+        if name in ("union", "variant"):
+            with pytest.raises(duckdb.InvalidInputException, match="holds a UNION or VARIANT"):
+                sql(found)
+        else:
+            assert sql(f"SELECT count(*) FROM (({found} EXCEPT {given}) UNION ALL ({given} EXCEPT {found}))") == [(0,)]
 
 
 def test_columns_of_two_types_take_the_wider(sql):
