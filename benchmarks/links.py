@@ -10,9 +10,11 @@ from harness import best_seconds, extra_peak_bytes, in_fresh_process, print_tabl
 import dbmine
 
 URL = "'https://www.site' || {0}_site || '.example.org/articles/' || {0} || '.html'"
+URL_EDGES = f"SELECT {URL.format('source')} source, {URL.format('target')} target FROM made"
 GRAPHS = {
     "10M edges, BIGINT": (10_000_000, "SELECT source, target FROM made"),
-    "2M edges, URL": (2_000_000, f"SELECT {URL.format('source')} source, {URL.format('target')} target FROM made"),
+    "2M edges, URL": (2_000_000, URL_EDGES),
+    "10M edges, URL": (10_000_000, URL_EDGES),
     "10M edges, hashed BIGINT, shuffled": (
         10_000_000,
         "SELECT (hash(source) >> 1)::BIGINT source, (hash(target) >> 1)::BIGINT target FROM made "

@@ -11,6 +11,7 @@ from dbmine.runtime import Array, Work
 
 # Up to here Arrow's hashing is quick enough, and spares a small call the loading of Numba.
 COMPILE_AFTER_VALUES = 30_000
+SORTED_KEYS_A_THREAD = 20_000
 
 
 class Dictionary:
@@ -57,14 +58,25 @@ class Dictionary:
             return _merge_equal(values)
         if not ordered:
             return values, None
-        order = np.argsort(values.to_numpy()) if pa.types.is_integer(values.type) else _sorted_order(values)
+        order = np.argsort(values.to_numpy()) if pa.types.is_integer(values.type) else self._text_order(values)
         return values.take(order), _recoding(order, np.arange(len(order)))
 
+    def _text_order(self, texts: Any) -> Array:
+        """Sort a range of the alphabet on each thread. A sample says where the ranges meet."""
+        import pyarrow.compute as pc
 
-def _sorted_order(values: Any) -> Array:
-    import pyarrow.compute as pc
+        parts = min(self._work.threads, len(texts) // SORTED_KEYS_A_THREAD)
+        if parts <= 1:
+            return np.asarray(pc.sort_indices(texts))
+        sample = texts.take(np.arange(0, len(texts), len(texts) // 1024)).sort()
+        pivots = [sample[len(sample) * part // parts] for part in range(1, parts)]
+        part_of = sum(self._work.map(lambda pivot: np.asarray(pc.greater_equal(texts, pivot), np.int16), pivots))
 
-    return np.asarray(pc.sort_indices(values))
+        def sort_part(part: int) -> Array:
+            members = np.flatnonzero(part_of == part)
+            return np.take(members, np.asarray(pc.sort_indices(texts.take(members))))
+
+        return np.concatenate(self._work.map(sort_part, range(parts)))
 
 
 def _recoding(order: Array, codes_in_order: Array) -> Array:

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from dbmine.bridge.growing import with_room
 from dbmine.runtime import Array, InputError, Work
-from dbmine.runtime.kernel import kernel, load_word, prefetch
+from dbmine.runtime.kernel import folded_product, kernel, load_word, prefetch, same_bytes
 
 MAX_KEYS = 2**31 - 2
 _WINDOW = 1 << 24
@@ -19,6 +20,8 @@ _LOOK_AHEAD = 32
 _LOW_HALF = np.uint64(0xFFFFFFFF)
 _HALF = np.uint64(32)
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_SALT = np.uint64(0xD6E8FEB86659FD93)
+_AS_BEFORE = np.uint64(1 << 32)  # in place of a hash: the row repeats the one before, as in a sorted column
 
 
 class _Interner:
@@ -40,14 +43,6 @@ class _Interner:
             _move_slots(self._slots, grown)
             self._slots = grown
 
-    def _with_capacity(self, array: Array, used: int, needed: int) -> Array:
-        if needed <= len(array):
-            return array
-        grown = np.empty(needed + used, array.dtype)
-        self._work.hold(grown.nbytes - array.nbytes)
-        grown[:used] = array[:used]
-        return grown
-
 
 class IntegerInterner(_Interner):
     """Ids mostly lie close together. If the first ones do, keys near them index a window and need no hashing."""
@@ -66,9 +61,11 @@ class IntegerInterner(_Interner):
                 self._window = np.zeros(_WINDOW, np.int32)
                 self._window_start = max(int(numbers.min()) - _WINDOW // 4, min(int(numbers.min()), 0))
             self._make_room(self._hashed_count, len(values))
-            self._keys = self._with_capacity(self._keys, self._count, self._count + len(values))
+            self._keys = with_room(self._keys, self._count, self._count + len(values), self._work)
             tables = self._window, self._window_start, self._slots, self._keys
-            self._count, hashed = _intern_integers(numbers, *tables, self._count, codes)
+            count, hashed = _intern_integers(numbers, *tables, self._count, codes)
+            self._work.hold(12 * (count - self._count))
+            self._count = count
             self._hashed_count += hashed
         return codes
 
@@ -92,9 +89,11 @@ class BytesInterner(_Interner):
         with self._lock:
             self._make_room(self._count, len(values))
             used = int(self._ends[self._count])
-            self._bytes = self._with_capacity(self._bytes, used, used + int(offsets[-1] - offsets[0]))
-            self._ends = self._with_capacity(self._ends, self._count + 1, self._count + 1 + len(values))
-            self._count = _intern_bytes(offsets, data, hashes, self._slots, self._ends, self._bytes, self._count, codes)
+            self._bytes = with_room(self._bytes, used, used + int(offsets[-1] - offsets[0]), self._work)
+            self._ends = with_room(self._ends, self._count + 1, self._count + 1 + len(values), self._work)
+            count = _intern_bytes(offsets, data, hashes, self._slots, self._ends, self._bytes, self._count, codes)
+            self._work.hold(int(self._ends[count]) - used + 8 * (count - self._count))
+            self._count = count
         return codes
 
     def values(self) -> Any:
@@ -108,14 +107,8 @@ def interner_for(kind: Any, work: Work) -> IntegerInterner | BytesInterner:
 
 
 @kernel
-def _mix(word: Any) -> Any:
-    word = (word ^ (word >> _HALF)) * _MULTIPLIER
-    return word ^ (word >> np.uint64(29))
-
-
-@kernel
 def _hash_integer(value: Any) -> Any:
-    return (_mix(np.uint64(value)) * _MULTIPLIER) >> _HALF
+    return (folded_product(np.uint64(value), _MULTIPLIER) * _MULTIPLIER) >> _HALF
 
 
 @kernel
@@ -167,55 +160,56 @@ def _intern_integers(
 
 @kernel
 def _hash_bytes(offsets: Array, data: Array, hashes: Array) -> None:
+    previous_length = -1
     for row in range(len(hashes)):
         start, end = offsets[row], offsets[row + 1]
-        state = np.uint64(end - start) * _MULTIPLIER
-        last_word = np.uint64(0)
-        if end - start >= 8:
-            for position in range(start, end - 8, 8):
-                state = _mix(state ^ load_word(data, position))
-            last_word = load_word(data, end - 8)
+        length = end - start
+        state = np.uint64(length) * _MULTIPLIER
+        if length >= 16:
+            last = load_word(data, end - 8)
+            may_repeat = length == previous_length and last == load_word(data, start - 8)
+            if may_repeat and same_bytes(data, start, data, start - length, length):
+                hashes[row] = _AS_BEFORE
+                continue
+            for position in range(start, end - 16, 16):
+                state = folded_product(load_word(data, position) ^ _SALT, load_word(data, position + 8) ^ state)
+            state = folded_product(load_word(data, end - 16) ^ _SALT, last ^ state)
+        elif length >= 8:
+            state = folded_product(load_word(data, start) ^ _SALT, load_word(data, end - 8) ^ state)
         else:
-            for position in range(start, end):
-                last_word = (last_word << np.uint64(8)) | np.uint64(data[position])
-        hashes[row] = _hash_integer(state ^ last_word)
+            for position in range(length):
+                state ^= np.uint64(data[np.uint64(start + position)]) << np.uint64(8 * position)
+        hashes[row] = _hash_integer(state)
+        previous_length = length
 
 
 @kernel
 def _intern_bytes(
     offsets: Array, data: Array, hashes: Array, slots: Array, ends: Array, kept: Array, count: int, codes: Array
 ) -> int:
-    mask = np.uint64(len(slots) - 1)
+    mask, code = np.uint64(len(slots) - 1), np.uint64(0)
     for row in range(len(codes)):
         if row + _LOOK_AHEAD < len(codes):
             prefetch(slots, hashes[row + _LOOK_AHEAD] & mask)
-            likely = slots[hashes[row + _LOOK_AHEAD // 2] & mask] & _LOW_HALF
-            prefetch(kept, ends[likely] - 1)
+            prefetch(ends, slots[hashes[row + _LOOK_AHEAD // 2] & mask] & _LOW_HALF)
+            prefetch(kept, ends[slots[hashes[row + _LOOK_AHEAD // 4] & mask] & _LOW_HALF] - 16)
         start, hashed = offsets[row], hashes[row]
         length = offsets[row + 1] - start
         place = hashed & mask
-        while True:
+        while hashed != _AS_BEFORE:
             slot = slots[place]
             if slot == 0:
-                kept_start = ends[count]
+                code, kept_start = np.uint64(count), ends[count]
                 for index in range(length):
                     kept[np.uint64(kept_start + index)] = data[np.uint64(start + index)]
                 count += 1
                 ends[count] = kept_start + length
-                slot = slots[place] = (hashed << _HALF) | np.uint64(count)
+                slots[place] = (hashed << _HALF) | np.uint64(count)
                 break
-            kept_start = ends[(slot & _LOW_HALF) - np.uint64(1)]
-            if slot >> _HALF == hashed and ends[slot & _LOW_HALF] - kept_start == length:
-                difference = np.uint64(0)
-                if length >= 8:
-                    for index in range(0, length - 8, 8):
-                        difference |= load_word(data, start + index) ^ load_word(kept, kept_start + index)
-                    difference |= load_word(data, start + length - 8) ^ load_word(kept, kept_start + length - 8)
-                else:
-                    for index in range(length):
-                        difference |= np.uint64(data[start + index] ^ kept[kept_start + index])
-                if difference == 0:
+            if slot >> _HALF == hashed:
+                code = (slot & _LOW_HALF) - np.uint64(1)
+                if ends[slot & _LOW_HALF] - ends[code] == length and same_bytes(data, start, kept, ends[code], length):
                     break
             place = (place + np.uint64(1)) & mask
-        codes[row] = (slot & _LOW_HALF) - np.uint64(1)
+        codes[row] = code
     return count

@@ -116,10 +116,12 @@ class Run:
         for intake in intakes:
             intake.flush()
         self.work.check()
+        pa.default_memory_pool().release_unused()
         values, recodings = {}, {}
         for domain, inputs in self.call.domains.items():
             ordered = any(isinstance(each.feed, Key) and each.feed.ordered for each in inputs)
             values[domain], recodings[domain] = dictionaries[domain].settle(ordered)
+        pa.default_memory_pool().release_unused()  # NumPy, which the method uses, cannot reuse Arrow's free memory
         return {name: intake.rows(recodings) for name, intake in zip(self.call.inputs, intakes, strict=True)}, values
 
     def _run_body(self, group: groups.Group) -> int:

@@ -36,7 +36,7 @@ class Neighbours:
     def blocks(self, count: int) -> list[tuple[int, int]]:
         """At most `count` ranges of nodes with about equal work, fewer if that would be little."""
         node_count, link_count = len(self.offsets) - 1, len(self.nodes)
-        count = min(count, link_count // LINKS_A_TASK)
+        count = min(count, 1 << (link_count // LINKS_A_TASK).bit_length())  # a power of two shares out evenly
         if count <= 1:
             return [(0, node_count)]
         inner = np.searchsorted(self.offsets, np.linspace(0, link_count, count + 1)[1:-1].astype(np.uint64))

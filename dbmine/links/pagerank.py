@@ -1,6 +1,5 @@
 """PageRank with taxation (Page, Brin, Motwani and Winograd, "The PageRank Citation Ranking")."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from dbmine.links.extrapolation import STEPS, extrapolate
 from dbmine.links.graph import LINKS_A_TASK, Links, predecessors
 from dbmine.runtime import Array, InputError, Work
-from dbmine.runtime.kernel import kernel, summing_kernel
+from dbmine.runtime.kernel import kernel
 
 # Fixed, so that the scores do not depend on the number of threads.
 _BLOCKS = 16
@@ -32,6 +31,7 @@ class Surfer:
         if len(incoming.weights):
             incoming.weights[:] /= outflow[incoming.nodes]
             outflow = np.sign(outflow)
+        self._dead_ends = np.flatnonzero(outflow == 0)
         self._share_a_link = np.divide(1, outflow, out=outflow, where=outflow > 0)
         self._in_place = tax > 0 and len(incoming.nodes) >= LINKS_A_TASK
         if self._in_place:
@@ -47,18 +47,20 @@ class Surfer:
         staying, extrapolating = (0.0, True) if tax else (0.5, False)
         changes: list[float] = []
 
-        def send(block: tuple[int, int]) -> tuple[float, float]:
-            return _send(scores, self._share_a_link, sent, *block)
+        def restart() -> tuple[float, float]:
+            np.multiply(scores, self._share_a_link, out=sent[count:])
+            return float(scores.sum()), float(scores[self._dead_ends].sum())
 
-        def sweep(block: tuple[int, int], step: Array, teleported: float) -> tuple[float, float]:
+        def sweep(block: tuple[int, int], step: Array, teleported: float) -> tuple[float, float, float]:
             arrays = incoming.offsets, incoming.nodes, incoming.weights, self._share_a_link, shares, scores, sent, step
             return _sweep(*arrays, *block, 1 - tax, teleported, staying)
 
+        total, dead = restart()
         for done in range(max_iterations):
             self._work.progress(done, None, "passes")
-            total, dead = self._sums(send)
-            teleported = tax * total + (1 - tax) * dead
-            change, total = self._sums(partial(sweep, step=steps[done % STEPS], teleported=teleported))
+            sent[:count] = sent[count:]
+            one_pass = partial(sweep, step=steps[done % STEPS], teleported=tax * total + (1 - tax) * dead)
+            change, total, dead = map(sum, zip(*self._work.map(one_pass, self._blocks), strict=True))
             changes.append(change / total)
             if _error(changes, tax) <= tolerance:
                 return scores / total
@@ -67,13 +69,10 @@ class Surfer:
                 extrapolating = len(changes) == STEPS or changes[-1] < changes[-1 - STEPS] * (1 - tax) ** (STEPS / 2)
                 if extrapolating:
                     extrapolate(scores, steps, self._blocks, self._work)
+                    total, dead = restart()
         raise InputError(
             f"the scores did not settle in {max_iterations:,} passes. Raise max_iterations, tolerance or tax"
         )
-
-    def _sums(self, task: Callable[[tuple[int, int]], tuple[float, float]]) -> tuple[float, float]:
-        first, second = zip(*self._work.map(task, self._blocks), strict=True)
-        return sum(first), sum(second)
 
 
 def _error(changes: list[float], tax: float) -> float:
@@ -99,18 +98,6 @@ def _point_inside(offsets: Array, sources: Array, first: int, end: int, count: i
         sources[link] += count if first <= sources[link] < end else 0
 
 
-@summing_kernel
-def _send(scores: Array, share_a_link: Array, sent: Array, first: int, end: int) -> tuple[float, float]:
-    """Fill in what a block's nodes send. Returns the sum of their scores, and of the dead ends' alone."""
-    total = dead = 0.0
-    count = np.uint64(len(scores))
-    for node in range(np.uint64(first), np.uint64(end)):
-        sent[node] = sent[count + node] = scores[node] * share_a_link[node]
-        total += scores[node]
-        dead += scores[node] if share_a_link[node] == 0 else 0.0
-    return total, dead
-
-
 @kernel
 def _sweep(
     offsets: Array,
@@ -126,9 +113,9 @@ def _sweep(
     followed: float,
     teleported: float,
     staying: float,
-) -> tuple[float, float]:
-    """Update a block's scores. Returns their L1 change and their sum."""
-    change = total = 0.0
+) -> tuple[float, float, float]:
+    """Update a block's scores. Returns their L1 change, their sum, and the sum over dead ends."""
+    change = total = dead = 0.0
     count = np.uint64(len(scores))
     for node in range(np.uint64(first), np.uint64(end)):
         received = 0.0
@@ -142,7 +129,8 @@ def _sweep(
         score += staying * (scores[node] - score)
         change += abs(score - scores[node])
         total += score
+        dead += score * (share_a_link[node] == 0)
         step[node] = score - scores[node]
         scores[node] = score
         sent[count + node] = score * share_a_link[node]
-    return change, total
+    return change, total, dead

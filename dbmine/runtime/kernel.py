@@ -9,9 +9,11 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
+from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic
 
 F = TypeVar("F", bound=Callable[..., Any])
+_BYTE_POINTER = ir.IntType(8).as_pointer()
 
 
 def kernel(function: F) -> F:
@@ -31,10 +33,14 @@ def _compiled(function: F, **options: Any) -> F:
     return cast(F, compiled)
 
 
+def _address(context: Any, builder: Any, kind: Any, array: Any, position: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [position]), _BYTE_POINTER)
+
+
 def _load_word(_typing: Any, data: Any, position: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        array = context.make_array(signature.args[0])(context, builder, values[0])
-        address = builder.gep(array.data, [values[1]])
+        address = _address(context, builder, signature.args[0], *values)
         return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
 
     return numba.uint64(data, numba.int64), generate
@@ -42,15 +48,33 @@ def _load_word(_typing: Any, data: Any, position: Any) -> Any:
 
 def _prefetch(_typing: Any, data: Any, position: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        array = context.make_array(signature.args[0])(context, builder, values[0])
-        byte_pointer, int32 = ir.IntType(8).as_pointer(), ir.IntType(32)
-        shape = ir.FunctionType(ir.VoidType(), [byte_pointer, int32, int32, int32])
-        hint = builder.module.declare_intrinsic("llvm.prefetch", [byte_pointer], shape)
-        address = builder.bitcast(builder.gep(array.data, [values[1]]), byte_pointer)
+        int32 = ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [_BYTE_POINTER, int32, int32, int32])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [_BYTE_POINTER], shape)
+        address = _address(context, builder, signature.args[0], *values)
         builder.call(hint, [address, int32(0), int32(3), int32(1)])  # read, keep in all caches, data
         return context.get_dummy_value()
 
     return numba.void(data, numba.int64), generate
+
+
+def _same_bytes(_typing: Any, left: Any, _left_start: Any, right: Any, _right_start: Any, _length: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        addresses = [_address(context, builder, signature.args[at], values[at], values[at + 1]) for at in (0, 2)]
+        shape = ir.FunctionType(ir.IntType(32), [_BYTE_POINTER, _BYTE_POINTER, ir.IntType(64)])
+        order = builder.call(get_or_insert_function(builder.module, shape, "memcmp"), [*addresses, values[4]])
+        return builder.icmp_signed("==", order, order.type(0))
+
+    return numba.boolean(left, numba.int64, right, numba.int64, numba.int64), generate
+
+
+def _folded_product(_typing: Any, _left: Any, _right: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        word, wide = ir.IntType(64), ir.IntType(128)
+        product = builder.mul(builder.zext(values[0], wide), builder.zext(values[1], wide))
+        return builder.xor(builder.trunc(product, word), builder.trunc(builder.lshr(product, wide(64)), word))
+
+    return numba.uint64(numba.uint64, numba.uint64), generate
 
 
 def _popcount(_typing: Any, _word: Any) -> Any:
@@ -73,3 +97,9 @@ load_word: Callable[[Any, Any], Any] = intrinsic(_load_word)
 
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
 """In a kernel: start loading an element of a flat array into the cache."""
+
+same_bytes: Callable[[Any, Any, Any, Any, Any], bool] = intrinsic(_same_bytes)
+"""In a kernel: `same_bytes(left, left_start, right, right_start, length)` compares stretches of two uint8 arrays."""
+
+folded_product: Callable[[Any, Any], Any] = intrinsic(_folded_product)
+"""In a kernel: the two halves of a 128-bit product, XORed. One step of it mixes two words well."""

@@ -50,6 +50,7 @@ def test_awkward_values(sql, kind):
         "repeat('x', range % 23) || (range % 3001)",
         "CASE WHEN range % 3 > 0 THEN left(md5((range % 70001)::VARCHAR), range % 20) END",
         "''",
+        "'https://example.org/' || (range // 5) || '/the same ending'",
         "DATE '2000-01-01' + (range % 7001)::INT",
     ],
 )
