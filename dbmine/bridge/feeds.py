@@ -78,14 +78,14 @@ class Reads:
     """Marks a parameter as a relation: `Annotated[Rows, Reads(source=Key("node"), weight=Number())]`.
 
     `choose` adds feeds that depend on the call's arguments or column types. With `sql`, the parameter is hidden from
-    users, and that function gives the relation (a name or a query in parentheses) from the other arguments.
+    users, and that function gives the relation (a name, a query in parentheses or None) from the other arguments.
     """
 
     def __init__(
         self,
         choose: Callable[["Call"], Mapping[str, Feed]] | None = None,
         /,
-        sql: Callable[[Mapping[str, Any]], str] | None = None,
+        sql: Callable[[Mapping[str, Any]], str | None] | None = None,
         **feeds: Feed,
     ) -> None:
         self._choose, self._fixed, self.sql = choose, feeds, sql

@@ -128,7 +128,7 @@ class Run:
         function = self.call.function
         given = {**self.call.arguments, **group.relations}
         context = Context(self.call, self.work, group.keys, self._catalog)
-        results = function.body(context, **{each.name: given[each.name] for each in function.own_parameters})
+        results = function.body(context, **{each.name: given.get(each.name) for each in function.own_parameters})
         return sum(self._keep(group, result) for result in ([results] if isinstance(results, Mapping) else results))
 
     def _keep(self, group: groups.Group, result: Result) -> int:
