@@ -1,0 +1,155 @@
+"""Frequent itemsets: running the search on all threads, within the call's limits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dbmine.patterns import itemset_search
+from dbmine.patterns.baskets import Baskets, Index
+from dbmine.patterns.itemset_search import ALL, CLOSED, MAXIMAL, Goal
+from dbmine.patterns.lists import lengths, shares
+from dbmine.patterns.quota import Quota, TooMany, working_limit
+from dbmine.runtime import Array, InputError, Lists, Work
+from dbmine.runtime.kernel import kernel
+
+ADVICE = "set max_size or top, or raise min_support or min_count"
+_KINDS = {"all": ALL, "closed": CLOSED, "maximal": MAXIMAL}
+_UNLIMITED = 1 << 30
+
+
+@dataclass(frozen=True)
+class Itemsets:
+    items: Lists
+    counts: Array
+
+
+class Miner:
+    def __init__(self, baskets: Baskets, min_count: int, work: Work) -> None:
+        self.baskets, self.work = baskets, work
+        self.min_count = min(min_count, len(baskets) + 1)
+        self.index = baskets.index(baskets.counts >= self.min_count)
+
+    def mine(self, limit: int, max_size: int | None, kind: str = "all", wanted: Array | None = None) -> Itemsets:
+        """The frequent sets, or those with a `wanted` item. Raises TooMany past `limit`."""
+        quota = Quota(limit, self.work, ADVICE)
+        pieces = shares(self.index.holder_offsets, self.work)
+        searched: list[int] = []
+
+        def search(roots: tuple[int, int]) -> Array:
+            tree = self._search(roots, quota, _KINDS[kind], max_size, wanted, 0)
+            searched.append(roots[1] - roots[0])
+            self.work.progress(sum(searched), len(self.index.codes), "items")
+            return tree
+
+        return self._spell(self.work.map(search, pieces), quota)
+
+    def best(self, top: int, max_size: int | None, kind: str) -> Itemsets:
+        """The most frequent sets, smaller ones first. One thread searches, so that ties fall the same way each time."""
+        quota = Quota(4 * working_limit(self.work), self.work, ADVICE)  # also for sets that better ones displace
+        top = min(top, self.work.free_rows + 1)
+        if kind == "all":  # a set's subsets all come before it
+            max_size = min(max_size or _UNLIMITED, top.bit_length())
+        quota.need(8 * top)
+        tree = self._search((0, len(self.index.codes)), quota, _KINDS[kind], max_size, None, top)
+        found = np.flatnonzero(tree[:, 2])
+        if min(top, len(found)) > self.work.free_rows:
+            raise TooMany
+        tree[found[np.lexsort((tree[found, 0], -tree[found, 2]))[top:]], 2] = 0
+        return self._spell([tree], quota)
+
+    def _search(
+        self, roots: tuple[int, int], quota: Quota, kind: int, max_size: int | None, wanted: Array | None, top: int
+    ) -> Array:
+        index, work = self.index, self.work
+        is_wanted = np.ones(len(index.codes), bool) if wanted is None else wanted[index.codes]
+        hopeless_depth = _UNLIMITED
+        if kind == ALL and not top:
+            hopeless_depth = (quota.left + 1).bit_length() + (wanted is not None)
+        elif kind != ALL and len(index.ancestors):  # here the search visits every frequent set
+            hopeless_depth = working_limit(work).bit_length() + 2
+
+        def write(tree: Array) -> tuple[int, int]:
+            limits = (
+                min(max_size or _UNLIMITED, _UNLIMITED),
+                quota.left,
+                hopeless_depth,
+                work.free_bytes // work.threads,
+            )
+            goal = Goal(kind, self.min_count, *limits, is_wanted, np.zeros(top, np.int64), work.stop)
+            used, found, needed = itemset_search.search(index, goal, *roots, *_scratch(index), tree)
+            quota.need(needed * work.threads)
+            return used, found
+
+        return quota.fill(write, 3)
+
+    def _spell(self, trees: list[Array], quota: Quota) -> Itemsets:
+        starts = np.zeros((len(trees) + 1, 2), np.int64)
+        extents = np.array([_extent(tree) for tree in trees])
+        starts[1:] = extents[:, :2].cumsum(axis=0)
+        count, size = starts[-1].tolist()
+        quota.need(24 * count + 4 * size)
+        offsets, items, counts = np.zeros(count + 1, np.int64), np.empty(size, np.int32), np.empty(count, np.int64)
+
+        def spell(at: int) -> None:
+            ordered = np.empty((extents[at, 2] + 1, 2), np.int32)
+            _spell_tree(trees[at], ordered, starts[at, 0], starts[at, 1], offsets, items, counts)
+
+        self.work.map(spell, range(len(trees)))
+        return Itemsets(Lists(offsets, items), counts)
+
+    def explosion(self, limit: int, patterns: str = "itemsets") -> InputError:
+        """The error for a search that found too much, naming the baskets that are to blame."""
+        sizes = lengths(Lists(self.index.offsets, None))
+        large = sizes[sizes >= max(20, 4 * np.median(sizes))]
+        problem = f"more than {limit:,} {patterns} are in at least {self.min_count:,} of the baskets"
+        mend = ADVICE.capitalize()
+        if len(large) >= self.min_count:
+            problem += (
+                f": {len(large):,} large baskets hold {large.min():,} to {large.max():,} frequent items each, "
+                "and every subset of what they share is frequent"
+            )
+            mend += f" (above {len(large):,}), or leave those baskets out"
+        return InputError(f"{problem}. {mend}. To get them all, raise max_results")
+
+
+def _scratch(index: Index) -> tuple[Array, Array, Array, Array]:
+    """Sized for the worst root. Only the pages that are written take memory."""
+    item_count = len(index.codes)
+    tally, keys = np.zeros(item_count, np.int32), np.empty(item_count + 2, np.int64)
+    return tally, keys, np.empty(len(index.offsets), np.int64), np.empty(len(index.items), np.int32)
+
+
+@kernel
+def _extent(tree: Array) -> tuple[int, int, int]:
+    """A tree's sets, their items, and its depth."""
+    count = size = depth = 0
+    for row in range(len(tree)):
+        count += tree[row, 2] > 0
+        size += tree[row, 0] if tree[row, 2] else 0
+        depth = max(depth, tree[row, 0])
+    return count, size, depth
+
+
+@kernel
+def _spell_tree(
+    tree: Array, ordered: Array, count: int, size: int, offsets: Array, items: Array, counts: Array
+) -> None:
+    """`ordered` keeps the current path's items in rising order, each with its depth."""
+    length = 0
+    for row in range(len(tree)):
+        depth, item = tree[row, 0], tree[row, 1]
+        kept = np.uint64(0)
+        for at in range(length):
+            ordered[kept, 0], ordered[kept, 1] = ordered[at, 0], ordered[at, 1]
+            kept += np.uint64(ordered[kept, 1] < depth)
+        place, length = depth - 1, depth
+        while place > 0 and ordered[place - 1, 0] > item:
+            ordered[place, 0], ordered[place, 1] = ordered[place - 1, 0], ordered[place - 1, 1]
+            place -= 1
+        ordered[place, 0], ordered[place, 1] = item, depth
+        if tree[row, 2]:
+            for at in range(depth):
+                items[np.uint64(size + at)] = ordered[at, 0]
+            size += depth
+            counts[count], offsets[count + 1] = tree[row, 2], size
+            count += 1
