@@ -19,8 +19,8 @@ def _encoded(con, min_count):
         [min_count],
     )
     grouped = "SELECT list(code) FROM lines JOIN codes USING (item) GROUP BY basket"
-    baskets = con.execute(grouped).to_arrow_table()[0].combine_chunks()
-    names = con.execute("SELECT item FROM codes ORDER BY code").to_arrow_table()[0].combine_chunks()
+    baskets = con.sql(grouped).to_arrow_table()[0].combine_chunks()
+    names = con.sql("SELECT item FROM codes ORDER BY code").to_arrow_table()[0].combine_chunks()
     return baskets.offsets.to_numpy().astype(np.int32), baskets.values.to_numpy(), names
 
 
@@ -71,7 +71,7 @@ def rusket_itemsets(con, min_count, method):
 def rusket_rules(con, min_count, confidence, method):
     """It has no limit on the consequent, so the longer ones are dropped afterwards."""
     counts, bounds, items, names, total = _rusket_mine(con, min_count, method)
-    sets, supports = _transactions(bounds, items), (counts / total).tolist()
+    sets, supports = list(map(sorted, _transactions(bounds, items))), (counts / total).tolist()
     wanted = ["support", "confidence", "lift"]
     bodies, heads, numbers = _rusket.association_rules_inner(
         sets, supports, total, "confidence", confidence - 1e-12, False, wanted

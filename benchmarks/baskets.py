@@ -77,9 +77,8 @@ def speeds(source, jobs):
         seconds = best_seconds(partial(ours, con, job, min_count), 5)
         yield name, job, "dbmine", f"{seconds:.3f}", "", f"{con.table('ours').shape[0]:,} rows"
         thresholds = (min_count,) if job == "itemsets" else (min_count, CONFIDENCE)
-        for tool, method in ("pyfim", "fpgrowth"), ("pyfim", "eclat"), ("rusket", "fpgrowth"), ("rusket", "eclat"):
-            if tool == "rusket" and method == "eclat" and isinstance(source, int):
-                continue  # it intersects every pair of frequent items, which takes minutes here
+        # rusket's Eclat is slower than its FP-growth on dense data, and far slower on sparse data.
+        for tool, method in ("pyfim", "fpgrowth"), ("pyfim", "eclat"), ("rusket", "fpgrowth"):
             theirs = best_seconds(partial(getattr(basket_peers, f"{tool}_{job}"), con, *thresholds, method), repeats)
             yield name, job, f"{tool} {method}", f"{theirs:.3f}", f"{theirs / seconds:.1f}x", agreement(con, job)
 

@@ -103,9 +103,9 @@ class Growth:
             self._quota.need(size * batch.occurrences.itemsize)
             nodes, offsets = np.empty(count, _NODE), np.empty(count + 1, np.int64)
             occurrences = np.empty(size, batch.occurrences.dtype)
-            given: Any = batch.first_id, batch.nodes, batch.offsets, batch.occurrences, batch.start, batch.end
+            given = batch.first_id, batch.nodes, batch.offsets, batch.occurrences, batch.start, batch.end
             batch.start, seen, count, size = _extend(
-                *self._data, *given, self._min_count, is_last, seen, tally, symbols, nodes, offsets, occurrences
+                *(self._data + given), self._min_count, is_last, seen, tally, symbols, nodes, offsets, occurrences
             )
             if seen == 0:
                 break
