@@ -32,4 +32,4 @@ def approximation_sizes(table: DecisionTable, work: Work) -> tuple[Array, Array]
 def _distinct(numbers: Array) -> Array:
     """As np.unique, whose hashing is many times slower on millions of distinct numbers."""
     numbers.sort()
-    return numbers[np.diff(numbers, prepend=-1) != 0]
+    return numbers.compress(np.diff(numbers, prepend=-1) != 0)

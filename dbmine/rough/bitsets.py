@@ -1,5 +1,7 @@
 """Families of sets, as uint64 matrices with a column for each set: element e is bit e % 64 of row e // 64."""
 
+from typing import cast
+
 import numpy as np
 
 from dbmine.runtime import Array, Lists
@@ -8,6 +10,9 @@ from dbmine.runtime.kernel import kernel, popcount, trailing_zeros
 ONE = np.uint64(1)
 NONE = np.uint64(0)
 ALL = ~NONE
+
+ZERO = cast(int, np.int64(0))
+"""Start a count that is passed to another kernel from this: for a plain 0, Numba compiles that kernel twice."""
 
 _TILE = 512
 _ALWAYS_TRIED = 1024
@@ -64,7 +69,7 @@ def simplified(sets: Array, stop: Array) -> Array:
 
 @kernel
 def _keep_minimal(sets: Array, sizes: Array, kept: Array, alike: Array, stop: Array) -> int:
-    kept_count, count = np.int64(0), np.int64(0)
+    kept_count, count = ZERO, ZERO
     for index in range(len(sizes)):
         is_new = count == 0
         for word in range(len(sets)):
@@ -78,7 +83,7 @@ def _keep_minimal(sets: Array, sizes: Array, kept: Array, alike: Array, stop: Ar
                     kept[word, kept_count + place] = alike[word, place]
             kept_count += count
             count = 0
-    return int(kept_count)
+    return kept_count
 
 
 @kernel

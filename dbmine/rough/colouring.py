@@ -5,7 +5,7 @@ A graph is a matrix of bits with a row for each vertex.
 
 import numpy as np
 
-from dbmine.rough.bitsets import ONE, elements_of, pack_rows
+from dbmine.rough.bitsets import ONE, ZERO, elements_of, pack_rows
 from dbmine.runtime import Array, Work
 from dbmine.runtime.kernel import kernel, trailing_zeros
 
@@ -70,7 +70,7 @@ def _colour(graph: Array, degrees: Array, clique: Array, limit: int, steps: int,
             return outcome
     for vertex in (vertex for peeled in reversed(easy) for vertex in peeled):
         colours[vertex] = taken[:, vertex].argmin()
-        _paint(graph, vertex, taken[colours[vertex]], saturation, 1)
+        _paint(graph, int(vertex), taken[colours[vertex]], saturation, 1)
     return _SOLVED
 
 
@@ -117,19 +117,20 @@ def _search(
         if is_new:
             best, best_key = depth, -1
             for index in range(depth, len(order)):
-                if (key := saturation[order[index]] << 32 | ranks[order[index]]) > best_key:
+                key = saturation[order[index]] << 32 | ranks[order[index]]
+                if key > best_key:
                     best, best_key = index, key
             order[depth], order[best] = order[best], order[depth]
         vertex, cost = order[depth], len(order) - depth
         if not is_new:
-            cost += _paint(graph, vertex, taken[colours[vertex]], saturation, np.int64(-1))
+            cost += _paint(graph, vertex, taken[colours[vertex]], saturation, ZERO - 1)
         colour, end = colours[vertex] + 1, min(used[depth] + 1, len(taken))
         while colour < end and taken[colour, vertex]:
             colour += 1
         is_new = colour < end
         if is_new:
             colours[vertex], used[depth + 1] = colour, max(used[depth], colour + 1)
-            cost += _paint(graph, vertex, taken[colour], saturation, np.int64(1))
+            cost += _paint(graph, vertex, taken[colour], saturation, ZERO + 1)
             depth += 1
         else:
             colours[vertex], depth, has_failed = -1, depth - 1, True

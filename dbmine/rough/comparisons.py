@@ -1,10 +1,21 @@
 """The comparison matrix: for pairs of rows with different decisions, the set of attributes that tell them apart."""
 
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from dbmine.rough.bitsets import NONE, ONE, drop_supersets, elements_of, pack_rows, simplified, sizes_of, word_count
+from dbmine.rough.bitsets import (
+    NONE,
+    ONE,
+    ZERO,
+    drop_supersets,
+    elements_of,
+    pack_rows,
+    simplified,
+    sizes_of,
+    word_count,
+)
 from dbmine.rough.pairs import Pairs
 from dbmine.rough.table import UNKNOWN, DecisionTable
 from dbmine.runtime import Array, InputError, Work
@@ -71,7 +82,7 @@ class Comparisons:
             self._work.progress(ends[start], pairs.count, "pairs of rows")
             goals = np.minimum(ends[start] + size * np.arange(1, 9), pairs.count)
             cuts = sorted({start, *np.searchsorted(ends, goals).tolist()})
-            pieces = [(low, high, int(ends[high] - ends[low])) for low, high in zip(cuts, cuts[1:], strict=False)]  # noqa: RUF007
+            pieces = [(low, high, int(ends[high] - ends[low])) for low, high in pairwise(cuts)]
             found = self._work.map(lambda piece: self.compare(pairs, *piece), pieces)
             self._add(np.concatenate(found, axis=1))
             is_saturated = sum(sets.shape[1] for sets in found) > 1 << 18
@@ -175,7 +186,7 @@ def _compare(
     found: Array,
 ) -> int:
     depth, words, _ = planes.shape
-    count, filled = 0, NONE
+    count, filled = ZERO, NONE
     for block in range(0, len(bounds) - 1, 2):
         if bounds[block] >= end:
             break

@@ -5,11 +5,10 @@ the rows of other decisions that it can. Needless conditions are then dropped, w
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
-from dbmine.rough.bitsets import ALL, NONE, ONE, pack_rows
+from dbmine.rough.bitsets import ALL, NONE, ONE, ZERO, pack_rows
 from dbmine.rough.rules import Rules, joined
 from dbmine.rough.table import UNKNOWN, DecisionTable
 from dbmine.runtime import Array, Lists, Work
@@ -44,7 +43,7 @@ def covering_rules(table: DecisionTable, min_matches: int, work: Work) -> Rules:
         scratch = np.empty((4, words), np.uint64), np.empty(words, np.uint32), np.empty((2, attribute_count), np.int32)
         parts = []
         while unmatched.any():
-            work.progress(np.count_nonzero(times_matched), len(table), "distinct rows")
+            work.progress(int(np.count_nonzero(times_matched)), len(table), "distinct rows")
             rows, offsets = np.empty(batch, np.int64), np.zeros(batch + 1, np.int64)
             attributes, tallies = np.empty(batch * attribute_count, np.int32), np.zeros((2, batch), np.int64)
             count = _cover(*index, unknown, *equal, *scratch, tries, unmatched, others, rows, offsets, attributes,
@@ -152,7 +151,7 @@ def _cover(
                 tallies[0, rule] += counts[row]
                 tallies[1, rule] += counts[row] * (first <= row < end)
         if tallies[0, rule] >= min_matches:
-            _count_in(bits[3], first, end, times_matched, np.int64(1))
+            _count_in(bits[3], first, end, times_matched, ZERO + 1)
     return len(rows)
 
 
@@ -238,14 +237,14 @@ def _narrow(equal: Array, unknown: Array, good: Array, bad: Array, live: Array, 
             return live_count
     left = 0
     for index in range(live_count):
-        word = index if is_whole else np.int64(live[index])
+        word = index if is_whole else ZERO + live[index]
         good[left], bad[left], live[left] = good[index] & equal[word], bad[index] & (equal[word] | unknown[word]), word
         left += (good[left] | bad[left]) != 0
     return left
 
 
 @kernel
-def _count_in(matched: Array, first: int, end: int, times_matched: Array, change: Any) -> int:
+def _count_in(matched: Array, first: int, end: int, times_matched: Array, change: int) -> int:
     """Change the count of each matched row from `first` to `end`, and return the least of those counts."""
     least = 2**31
     for word in range(first // 64, (end + 63) // 64):
@@ -280,8 +279,8 @@ def _mark_needed(
     for rule in order:
         own = attributes[offsets[rule] : offsets[rule + 1]]
         for attribute in own:
-            _find_equal(values, planes, starts, equal, held, rows[rule], np.int64(attribute))
+            _find_equal(values, planes, starts, equal, held, rows[rule], ZERO + attribute)
         _match(equal, own, len(times_matched), matched)
-        if _count_in(matched, first, end, times_matched, np.int64(-1)) == 0:
+        if _count_in(matched, first, end, times_matched, ZERO - 1) == 0:
             is_needed[rule] = True
-            _count_in(matched, first, end, times_matched, np.int64(1))
+            _count_in(matched, first, end, times_matched, ZERO + 1)

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from dbmine.bridge import Call, Column, Context, Feed, Key, KeyOf, Range, Reads, Result, Rows, table_function
+from dbmine.rough import file_functions as file_functions
 from dbmine.rough.conditions import Conditions
 from dbmine.runtime import InputError, Lists
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def _columns(call: Call, argument: str) -> list[Column]:
-    schema, decision = call.schemas["table"], call.arguments["decision"]
+    schema, decision = call.schemas["t"], call.arguments["decision"]
     columns = list(dict.fromkeys(schema.column(name, argument) for name in call.arguments.get(argument) or []))
     if argument != "exclude" and schema.column(decision, "decision") in columns:
         raise InputError(f"'{decision}' is the decision. Take it out of {argument}")
@@ -24,7 +25,7 @@ def _columns(call: Call, argument: str) -> list[Column]:
 
 def _attribute_feeds(call: Call) -> dict[str, Feed]:
     """The bound attributes as given, then the others by name, so that lists of them come out sorted."""
-    schema, bound = call.schemas["table"], _columns(call, "bound")
+    schema, bound = call.schemas["t"], _columns(call, "bound")
     if call.arguments["attributes"] is None:
         others = set(schema.columns) - {schema.column(call.arguments["decision"], "decision"), *call.group_columns}
     else:
@@ -50,7 +51,7 @@ Missing = Annotated[
 @table_function({"attributes": "VARCHAR[]", "size": "INTEGER"})
 def reducts(
     context: Context,
-    table: Table,
+    t: Table,
     decision: Decision,
     attributes: Attributes = None,
     exclude: Exclude = None,
@@ -72,9 +73,9 @@ def reducts(
     """
     from dbmine.rough.reducts import all_reducts, one_reduct, shortest_reducts
 
-    if len(table) == 0:
+    if len(t) == 0:
         return
-    coded, work = _coded(context, table), context.work
+    coded, work = _coded(context, t), context.work
     names = pa.array([column.name for column in _attributes(context.call)], pa.large_string())
     found = (
         [one_reduct(coded, work)]
@@ -95,7 +96,7 @@ def reducts(
 @table_function({"attribute": "VARCHAR"})
 def core_attributes(
     context: Context,
-    table: Table,
+    t: Table,
     decision: Decision,
     attributes: Attributes = None,
     exclude: Exclude = None,
@@ -111,10 +112,10 @@ def core_attributes(
     """
     from dbmine.rough.reducts import core
 
-    if len(table) == 0:
+    if len(t) == 0:
         return {}
     columns = _attributes(context.call)
-    return {"attribute": [columns[index].name for index in core(_coded(context, table), context.work)]}
+    return {"attribute": [columns[index].name for index in core(_coded(context, t), context.work)]}
 
 
 @table_function(
@@ -122,7 +123,7 @@ def core_attributes(
 )
 def approximations(
     context: Context,
-    table: Table,
+    t: Table,
     decision: Decision,
     attributes: Attributes = None,
     exclude: Exclude = None,
@@ -142,10 +143,10 @@ def approximations(
     """
     from dbmine.rough.approximations import approximation_sizes
 
-    if len(table) == 0:
+    if len(t) == 0:
         return {}
-    lower, upper = approximation_sizes(_coded(context, table), context.work)
-    dependency = np.full(len(lower), lower.sum() / len(table))
+    lower, upper = approximation_sizes(_coded(context, t), context.work)
+    dependency = np.full(len(lower), lower.sum() / len(t))
     sizes = {"lower": lower, "upper": upper, "accuracy": lower / upper, "dependency": dependency}
     return {"decision": np.arange(len(lower)), **sizes}
 
@@ -161,7 +162,7 @@ def approximations(
 )
 def decision_rules(
     context: Context,
-    table: Table,
+    t: Table,
     decision: Decision,
     attributes: Attributes = None,
     exclude: Exclude = None,
@@ -185,9 +186,9 @@ def decision_rules(
     from dbmine.rough.covering import covering_rules
     from dbmine.rough.rules import all_rules
 
-    if len(table) == 0:
+    if len(t) == 0:
         return
-    coded, work = _coded(context, table), context.work
+    coded, work = _coded(context, t), context.work
     conditions = Conditions(_attributes(context.call), [context.keys[name].texts() for name in _feeds(context.call)])
     for rules in all_rules(coded, min_matches, work) if kind == "all" else [covering_rules(coded, min_matches, work)]:
         sizes = np.diff(rules.attributes.offsets)
@@ -213,7 +214,7 @@ def _concept_columns(call: Call) -> dict[str, str | KeyOf]:
 @table_function(_concept_columns)
 def decompose(
     context: Context,
-    table: Table,
+    t: Table,
     decision: Decision,
     bound: Annotated[list[str], "The attributes to merge into one concept."],
     attributes: Attributes = None,
@@ -234,10 +235,10 @@ def decompose(
     """
     from dbmine.rough.decomposition import concepts
 
-    if len(table) == 0:
+    if len(t) == 0:
         return {}
     names = list(context.call.own_outputs)[:-1]
-    coded = _coded(context, table)
+    coded = _coded(context, t)
     rows, numbers = concepts(coded, len(names), exact, context.work)
     result = {"concept": numbers}
     for name, feed, values in zip(names, _feeds(context.call), coded.values, strict=False):
@@ -247,11 +248,11 @@ def decompose(
 
 
 def _feeds(call: Call) -> list[str]:
-    return [name for name in call.feeds["table"] if name != "decision"]
+    return [name for name in call.feeds["t"] if name != "decision"]
 
 
 def _attributes(call: Call) -> list[Column]:
-    return [each.column for each in call.inputs["table"] if each.name.startswith("attribute ")]
+    return [each.column for each in call.inputs["t"] if each.name.startswith("attribute ")]
 
 
 def _coded(context: Context, table: Rows) -> "DecisionTable":

@@ -80,7 +80,8 @@ class _Checker:
         while start < sets.shape[1] and covers.shape[1]:
             self._work.check()
             end = start + 1 + (1 << 20) // covers.size
-            covers = covers[:, (covers[:, :, None] & sets[:, None, start:end]).any(axis=0).all(axis=1)]
+            shared = np.bitwise_or.reduce(covers[:, :, None] & sets[:, None, start:end])
+            covers = covers[:, shared.min(axis=1) > 0]
             start = end
         return covers
 

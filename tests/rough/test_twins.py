@@ -73,7 +73,9 @@ def test_reducts_of_more_than_64_attributes(sql, load, seed):
     chance = random.Random(seed)
     width = chance.choice([65, 128, 129, 270])
     used = [*chance.sample(range(width - 1), 11), width - 1]
-    rows = [(*(chance.choice([0, 1, 2, None]) if at in used else 0 for at in range(width)), row % 3) for row in range(14)]
+    rows = [
+        (*(chance.choice([0, 1, 2, None]) if at in used else 0 for at in range(width)), row % 3) for row in range(14)
+    ]
     load(rows)
     check_reducts(sql, rows, chance.choice(["any", "value"]))
 
