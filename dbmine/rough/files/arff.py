@@ -17,6 +17,7 @@ from dbmine.rough.files.fields import (
     number,
     shown,
     unquoted,
+    value_in,
     whole_number,
 )
 from dbmine.runtime import InputError
@@ -39,7 +40,8 @@ _DATE_CODES = {
     "E": "%a",
     "EEEE": "%A",
 }
-_DATE_CODES |= {"H": "%H", "h": "%I", "a": "%p", "m": "%M", "s": "%S", "S": "%f", "Z": "%z", "X": "%z", "%": "%%"}
+_DATE_CODES |= {"H": "%H", "h": "%I", "a": "%p", "m": "%M", "s": "%S", "S": "%f", "Z": "%z", "X": "%z"}
+_DATE_CODES |= {"EEEE": "%A", "%": "%%"}
 
 
 def parse(text: str) -> TableFile:
@@ -97,9 +99,7 @@ def _field(at: int, line: str) -> tuple[Field, str]:
 def _value(convert: Callable[[str], Any], text: str) -> Any:
     if not text:
         raise ValueError("is empty. Write ? for a missing value")
-    if text[0] in "'\"" and not re.fullmatch(QUOTED, text):
-        raise ValueError("has an unmatched quote")
-    return None if text == "?" else convert(unquoted(text))
+    return None if text == "?" else convert(value_in(text))
 
 
 def _nominal(values: set[str], text: str) -> str:

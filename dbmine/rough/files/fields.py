@@ -92,6 +92,13 @@ def unquoted(text: str) -> str:
     return plain.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # joins Java's escaped surrogates
 
 
+def value_in(text: str) -> str:
+    """A cell without its quotes."""
+    if text.startswith(("'", '"')) and not re.fullmatch(QUOTED, text):
+        raise ValueError("has an unmatched quote")
+    return unquoted(text)
+
+
 def number(text: str) -> float:
     try:
         return float(text.replace("_", "?"))

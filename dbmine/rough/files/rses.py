@@ -18,6 +18,7 @@ from dbmine.rough.files.fields import (
     number,
     shown,
     unquoted,
+    value_in,
     whole_number,
 )
 from dbmine.runtime import InputError
@@ -70,7 +71,7 @@ def _field(line: Line, is_spare: bool) -> Field:
     # 'missing' and 'null' in lower case are fair symbols, but no numbers.
     spelling = str if is_symbolic else str.upper
     return Field(
-        line[0], unquoted(name), kind, lambda text: None if spelling(text) in _MISSING else convert(unquoted(text))
+        line[0], unquoted(name), kind, lambda text: None if spelling(text) in _MISSING else convert(value_in(text))
     )
 
 
