@@ -89,6 +89,7 @@ class TableFunction(Function):
     returns: Returns | Callable[["Call"], Returns]
     grouped: str | None
     effect: bool
+    unordered: bool
 
     @cached_property
     def relations(self) -> dict[str, Reads]:
@@ -114,18 +115,23 @@ def _parameters(body: Callable[..., Any]) -> tuple[Parameter, ...]:
 
 
 def table_function(
-    returns: Returns | Callable[["Call"], Returns], *, grouped: str | None = None, effect: bool = False
+    returns: Returns | Callable[["Call"], Returns],
+    *,
+    grouped: str | None = None,
+    effect: bool = False,
+    unordered: bool = False,
 ) -> Callable[[Body], Body]:
     """Declare a function that takes a `Context` and the SQL arguments, and returns a `Result` or yields several.
 
     `returns` gives each result column's SQL type or `KeyOf`. `group_by` splits the relation named by `grouped`, by
     default the first. A function with an `effect` has no groups, and is given time to finish its writes after Ctrl-C.
+    An `unordered` result is fetched on all threads, which is faster for millions of rows and may mix up its vectors.
     """
 
     def declare(body: Body) -> Body:
         parameters = _parameters(body)[1:]
         first = next((each.name for each in parameters if each.reads and not each.hidden and not effect), None)
-        FUNCTIONS[body.__name__] = TableFunction(body, parameters, returns, grouped or first, effect)
+        FUNCTIONS[body.__name__] = TableFunction(body, parameters, returns, grouped or first, effect, unordered)
         return body
 
     return declare

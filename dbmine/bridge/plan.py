@@ -55,12 +55,14 @@ def _whole_plan(call: Call) -> str:
     columns = [
         f"{_fetch(index, kind, wires)} AS {identifier(name)}" for index, (name, kind) in enumerate(call.outputs.items())
     ]
+    # DuckDB scans a materialized CTE on all threads, and an unnest on one.
     return f"""
-        WITH __dbmine_run AS MATERIALIZED ({opened})
-        SELECT {", ".join(columns)} FROM (
+        WITH __dbmine_run AS MATERIALIZED ({opened}),
+        __dbmine_rows AS {"MATERIALIZED" if call.function.unordered else "NOT MATERIALIZED"} (
             SELECT handle, unnest({builtin("range", size)}) AS position
             FROM (SELECT handle, {finish} AS outcome FROM ({fed}) GROUP BY handle)
-        ) result"""
+        )
+        SELECT {", ".join(columns)} FROM __dbmine_rows result"""
 
 
 def _feed(call: Call, relation: str, port: int, wires: dict[str, Wire]) -> str:

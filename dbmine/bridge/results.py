@@ -1,5 +1,6 @@
 """A run's result, held as compact Arrow columns until DuckDB has fetched it."""
 
+import threading
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -8,6 +9,8 @@ import pyarrow as pa
 
 from dbmine.bridge.schema import INTEGER_TYPES
 from dbmine.runtime import Array, Lists
+
+_FEW_TEXTS = 2048
 
 
 def _carriers() -> dict[str, Any]:
@@ -65,6 +68,7 @@ class ResultColumn:
         self._pieces: list[Any] = []
         self._starts = [0]
         self._unfetched = 0
+        self._lock = threading.Lock()
 
     def append(self, piece: Any) -> None:
         self._pieces.append(piece)
@@ -77,13 +81,27 @@ class ResultColumn:
         pieces = []
         for index in range(bisect_right(self._starts, first) - 1, bisect_left(self._starts, end)):
             start = self._starts[index]
-            piece = self._pieces[index][max(first - start, 0) : end - start]
-            pieces.append(map_leaves(piece, self._decode).cast(kind))
-        values = pa.concat_arrays(pieces) if len(pieces) > 1 else pieces[0]
-        self._unfetched -= len(positions)
-        if self._unfetched == 0:
-            self._pieces, self._key_values = [], None
+            pieces.append(self._pieces[index][max(first - start, 0) : end - start])
+        if len(pieces) == 1 and kind == CARRIERS["VARCHAR[]"] and self._has_few_texts():
+            values = map_leaves(pieces[0], self._as_dictionary)
+        else:
+            pieces = [map_leaves(piece, self._decode).cast(kind) for piece in pieces]
+            values = pa.concat_arrays(pieces) if len(pieces) > 1 else pieces[0]
+        with self._lock:
+            self._unfetched -= len(positions)
+            if self._unfetched == 0:
+                self._pieces, self._key_values = [], None
         return values if end - first == len(positions) else values.take(positions - first)
+
+    def _has_few_texts(self) -> bool:
+        texts = self._key_values
+        return texts is not None and pa.types.is_large_string(texts.type) and len(texts) <= _FEW_TEXTS
+
+    def _as_dictionary(self, codes: Any) -> Any:
+        """DuckDB reads a short dictionary sooner than Arrow can spell it out."""
+        if codes.null_count or len(codes) < len(self._key_values) or codes.to_numpy().min(initial=0) < 0:
+            return self._decode(codes)
+        return pa.DictionaryArray.from_arrays(codes.to_numpy(), self._key_values, safe=False)
 
     def _decode(self, leaves: Any) -> Any:
         if self._key_values is not None:

@@ -95,7 +95,7 @@ def _fetcher(carrier: str) -> Callable[..., Any]:
             _runs[handle].columns[column].fetch(rows[start:end], CARRIERS[carrier])
             for handle, start, end in _stretches(_numbers(handles))
         ]
-        return pieces[0] if len(pieces) == 1 else pa.concat_arrays(pieces)
+        return pieces[0] if len(pieces) == 1 else pa.concat_arrays([piece.cast(CARRIERS[carrier]) for piece in pieces])
 
     return fetch
 
