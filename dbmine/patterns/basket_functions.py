@@ -29,7 +29,7 @@ Value = Annotated[
 ]
 
 
-@table_function(feeds.itemset_columns)
+@table_function(feeds.itemset_columns, unordered=True)
 def frequent_itemsets(
     context: Context,
     t: Lines,
@@ -68,7 +68,7 @@ def frequent_itemsets(
     return {"items": given.shown(found.items), "count": found.counts, "support": found.counts / total}
 
 
-@table_function(feeds.rule_columns)
+@table_function(feeds.rule_columns, unordered=True)
 def association_rules(
     context: Context,
     t: Lines,
@@ -120,7 +120,7 @@ def association_rules(
     return _rule_result(context, given, rules, totals)
 
 
-@table_function(feeds.rule_columns, grouped="t")
+@table_function(feeds.rule_columns, grouped="t", unordered=True)
 def measure_rules(
     context: Context,
     rules: Annotated[Rows, Reads(feeds.side_feeds), "Rules, with the list columns `antecedent` and `consequent`."],
@@ -157,7 +157,7 @@ def measure_rules(
     return _rule_result(context, given, Rules(antecedents, consequents, counts), totals)
 
 
-@table_function(feeds.recommendation_columns, grouped="t")
+@table_function(feeds.recommendation_columns, grouped="t", unordered=True)
 def recommend(
     context: Context,
     rules: Annotated[

@@ -32,7 +32,7 @@ class Miner:
     def mine(self, limit: int, max_size: int | None, kind: str = "all", wanted: Array | None = None) -> Itemsets:
         """The frequent sets, or those with a `wanted` item. Raises TooMany past `limit`."""
         quota = Quota(limit, self.work, ADVICE)
-        pieces = shares(self.index.holder_offsets, self.work)
+        pieces = shares(self.index.holder_offsets, self.work)[::-1]  # each is searched backwards too
         searched: list[int] = []
 
         def search(roots: tuple[int, int]) -> Array:
@@ -54,8 +54,10 @@ class Miner:
         found = np.flatnonzero(tree[:, 2])
         if min(top, len(found)) > self.work.free_rows:
             raise TooMany
-        tree[found[np.lexsort((tree[found, 0], -tree[found, 2]))[top:]], 2] = 0
-        return self._spell([tree], quota)
+        ranked = found[np.lexsort((tree[found, 0], -tree[found, 2]))]
+        tree[ranked[top:], 2] = 0
+        best, order = self._spell([tree], quota), ranked[:top].argsort().argsort()
+        return Itemsets(best.items.take(order), best.counts[order])
 
     def _search(
         self, roots: tuple[int, int], quota: Quota, kind: int, max_size: int | None, wanted: Array | None, top: int

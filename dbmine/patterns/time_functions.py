@@ -38,7 +38,7 @@ Step = Annotated[
 ]
 
 
-@table_function({"steps": KeyOf("item", 2), "count": "BIGINT", "support": "DOUBLE"})
+@table_function({"steps": KeyOf("item", 2), "count": "BIGINT", "support": "DOUBLE"}, unordered=True)
 def frequent_sequences(
     context: Context,
     t: Annotated[Rows, _STEPS, "One row an item of a sequence, or one row a step if `item` is a list."],
@@ -92,7 +92,7 @@ def frequent_sequences(
     return {"steps": found.steps(), "count": found.counts, "support": found.counts / total}
 
 
-@table_function({"steps": KeyOf("event", 2), "windows": "BIGINT", "frequency": "DOUBLE"})
+@table_function({"steps": KeyOf("event", 2), "windows": "BIGINT", "frequency": "DOUBLE"}, unordered=True)
 def frequent_episodes(
     context: Context,
     t: Events,
@@ -125,7 +125,8 @@ def frequent_episodes(
         "windows": "BIGINT",
         "frequency": "DOUBLE",
         "confidence": "DOUBLE",
-    }
+    },
+    unordered=True,
 )
 def episode_rules(
     context: Context,
