@@ -3,6 +3,7 @@
 import threading
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -10,7 +11,8 @@ import pyarrow as pa
 from dbmine.bridge.schema import INTEGER_TYPES
 from dbmine.runtime import Array, Lists
 
-_FEW_TEXTS = 2048
+_FEW_TEXTS = 2048  # DuckDB reads a dictionary this short for each vector sooner than Arrow can spell the texts out
+_CODED_LISTS = pa.large_list(pa.dictionary(pa.int32(), pa.large_string()))
 
 
 def _carriers() -> dict[str, Any]:
@@ -71,6 +73,10 @@ class ResultColumn:
         self._lock = threading.Lock()
 
     def append(self, piece: Any) -> None:
+        texts = self._key_values
+        is_short_text = texts is not None and pa.types.is_large_string(texts.type) and len(texts) <= _FEW_TEXTS
+        if is_short_text and len(piece) > _FEW_TEXTS and pa.types.is_large_list(piece.type):
+            piece = map_leaves(piece, partial(_as_dictionary, texts))
         self._pieces.append(piece)
         self._starts.append(self._starts[-1] + len(piece))
         self._unfetched += len(piece)
@@ -82,31 +88,31 @@ class ResultColumn:
         for index in range(bisect_right(self._starts, first) - 1, bisect_left(self._starts, end)):
             start = self._starts[index]
             pieces.append(self._pieces[index][max(first - start, 0) : end - start])
-        if len(pieces) == 1 and kind == CARRIERS["VARCHAR[]"] and self._has_few_texts():
-            values = map_leaves(pieces[0], self._as_dictionary)
-        else:
+        if len(pieces) > 1 or not self._is_readable(pieces[0], kind):
             pieces = [map_leaves(piece, self._decode).cast(kind) for piece in pieces]
-            values = pa.concat_arrays(pieces) if len(pieces) > 1 else pieces[0]
+        values = pa.concat_arrays(pieces) if len(pieces) > 1 else pieces[0]
         with self._lock:
             self._unfetched -= len(positions)
             if self._unfetched == 0:
                 self._pieces, self._key_values = [], None
         return values if end - first == len(positions) else values.take(positions - first)
 
-    def _has_few_texts(self) -> bool:
-        texts = self._key_values
-        return texts is not None and pa.types.is_large_string(texts.type) and len(texts) <= _FEW_TEXTS
-
-    def _as_dictionary(self, codes: Any) -> Any:
-        """DuckDB reads a short dictionary sooner than Arrow can spell it out."""
-        if codes.null_count or len(codes) < len(self._key_values) or codes.to_numpy().min(initial=0) < 0:
-            return self._decode(codes)
-        return pa.DictionaryArray.from_arrays(codes.to_numpy(), self._key_values, safe=False)
+    def _is_readable(self, piece: Any, kind: Any) -> bool:
+        """Whether DuckDB can take a slice as it is. Any other step releases the GIL, and winning it back is slow."""
+        if piece.type == _CODED_LISTS:
+            return len(piece.values.dictionary) <= _FEW_TEXTS
+        return self._key_values is None and piece.type == kind
 
     def _decode(self, leaves: Any) -> Any:
-        if self._key_values is not None:
-            return look_up(self._key_values, leaves)
-        return leaves.dictionary_decode() if isinstance(leaves, pa.DictionaryArray) else leaves
+        if isinstance(leaves, pa.DictionaryArray):
+            return leaves.dictionary_decode()
+        return leaves if self._key_values is None else look_up(self._key_values, leaves)
+
+
+def _as_dictionary(texts: Any, codes: Any) -> Any:
+    if codes.null_count or codes.to_numpy().min(initial=0) < 0:
+        return codes
+    return pa.DictionaryArray.from_arrays(codes.cast(pa.int32()), texts, safe=False)
 
 
 def row_count(result: Mapping[str, Any]) -> int:

@@ -48,9 +48,14 @@ def _open(spec: str, environment_text: str) -> int:
     return handle
 
 
+def _are_equal(handles: Array) -> bool:
+    raw = handles.tobytes()  # NumPy would release the GIL, and winning it back is slow
+    return raw == raw[:8] * len(handles)
+
+
 def _stretches(handles: Array) -> Iterator[tuple[int, int, int]]:
     """Handle, start and end of each stretch of equal handles. Under a correlated subquery a vector has several."""
-    starts = [0, *(np.flatnonzero(handles[1:] != handles[:-1]) + 1).tolist()]
+    starts = [0] if _are_equal(handles) else [0, *(np.flatnonzero(handles[1:] != handles[:-1]) + 1).tolist()]
     return ((int(handles[start]), start, end) for start, end in zip(starts, [*starts[1:], len(handles)], strict=True))
 
 
@@ -66,7 +71,7 @@ def _flags(count: int, failed: bool) -> Any:
 def _sink(*vectors: Any) -> Any:
     handles, columns = _numbers(vectors[0]), vectors[1:]
     count = len(handles)
-    if (raw := handles.tobytes()) == raw[:8] * count:  # NumPy would release the GIL, and winning it back is slow
+    if _are_equal(handles):
         return _flags(count, _receive(int(handles[0]), count, columns))
     failures = [
         _receive(handle, int((handles == handle).sum()), tuple(column.filter(handles == handle) for column in columns))

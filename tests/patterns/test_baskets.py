@@ -139,3 +139,10 @@ def test_clear_errors(sql, query, message):
            CREATE TABLE products AS SELECT 'a' AS sku, 'x' AS cat""")
     with pytest.raises(duckdb.InvalidInputException, match=message):
         sql(f"FROM {query}")
+
+
+def test_large_results_of_text_under_a_correlated_call(sql):
+    sql("CREATE TABLE t AS SELECT 'item ' || chr(97 + range::INT) AS item, 1 AS basket, range AS n FROM range(13)")
+    found = sql("""SELECT size, (SELECT count(DISTINCT items) FROM frequent_itemsets('(FROM t WHERE n < size)'))
+                   FROM (VALUES (12), (13), (2)) sizes(size) ORDER BY size""")
+    assert found == [(2, 3), (12, 4095), (13, 8191)]
