@@ -1,5 +1,6 @@
 """The two calls."""
 
+import glob
 import os
 import time
 from collections.abc import Iterable, Iterator
@@ -128,7 +129,10 @@ def _local_files(connection: duckdb.DuckDBPyConnection, pattern: str) -> list[st
     """DuckDB does the looking, so that its settings on file access hold."""
     if "://" in pattern:
         raise CrawlError("a WARC file must be a local file")
-    return [path for (path,) in connection.execute("FROM system.main.glob(?) ORDER BY ALL", [pattern]).fetchall()]
+    paths = [path for (path,) in connection.execute("FROM system.main.glob(?) ORDER BY ALL", [pattern]).fetchall()]
+    for path in paths:  # a match may be a link to somewhere else
+        connection.execute("FROM system.main.glob(?)", [glob.escape(os.path.realpath(path))]).fetchall()
+    return paths
 
 
 def _open_warc(connection: duckdb.DuckDBPyConnection, path: str, store: Store) -> WarcWriter:

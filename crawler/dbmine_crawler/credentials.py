@@ -2,11 +2,15 @@
 
 import base64
 from collections.abc import Mapping
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx
 
 from dbmine_crawler import limits
 from dbmine_crawler.urls import domain_of, host_of, hostname_of, origin_of
+
+# A cookie that names no domain is for its own host alone.
+_POLICY = DefaultCookiePolicy(strict_ns_domain=DefaultCookiePolicy.DomainStrictNonDomain)
 
 
 class Credentials:
@@ -30,7 +34,8 @@ class Credentials:
                 request.headers["cookie"] = "; ".join(filter(None, [given, request.headers.get("cookie")]))
 
     def keep_cookies(self, url: str, response: httpx.Response) -> None:
-        cookies = self._jars.setdefault(domain_of(hostname_of(url)), httpx.Cookies())
+        domain = domain_of(hostname_of(url))
+        cookies = self._jars.setdefault(domain, httpx.Cookies(CookieJar(_POLICY)))
         cookies.extract_cookies(response)
         for cookie in list(cookies.jar)[: -limits.COOKIES_A_SITE]:
             cookies.jar.clear(cookie.domain, cookie.path, cookie.name)

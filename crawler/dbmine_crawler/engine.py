@@ -30,9 +30,10 @@ _REFRESH = "refresh began"
 _UNPARSED_BYTES = 64 << 20
 
 _STORED = """
-    SELECT url, coalesce(depth, 1), trap_steps, retry, epoch_us(fetched_at), error IS NULL,
+    SELECT url, coalesce(depth, 1), trap_steps, retry, epoch_us(greatest(fetched_at, checked_at)), error IS NULL,
            if({refresh}, etag, NULL), if({refresh}, last_modified, NULL)
-    FROM {{schema}}.pages"""
+    FROM {{schema}}.pages
+    LEFT JOIN (SELECT url, max(fetched_at) AS checked_at FROM {{schema}}.crawl_unchanged GROUP BY url) USING (url)"""
 
 
 class Crawl:
@@ -78,7 +79,7 @@ class Crawl:
         if self._options.refresh and not self._timed_out and not self._closed_hosts():
             writer.batch.state[_REFRESH] = None
         await writer.commit()
-        await writer.call(store.mark_redirect_loops)
+        await writer.call(store.finish)
         return self._frontier.pending, self._note()
 
     def _set_up(self, transport: httpx.AsyncBaseTransport) -> None:

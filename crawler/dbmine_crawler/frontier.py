@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from dbmine_crawler import limits
 from dbmine_crawler.limiter import Limiter
+from dbmine_crawler.links import NAVIGATION, NOFOLLOW, TRAP
 from dbmine_crawler.options import Options
 from dbmine_crawler.page import Page
 from dbmine_crawler.scope import Scope
@@ -17,6 +18,8 @@ SITEMAP_TURN = 1  # after the seeds, and before the pages that they link to
 LAST_TURN = 1 << 60
 SITEMAP, SITEMAP_SEARCH = -1, -2  # stand in for the rank of a job that is not a page
 _UNKNOWN = 1 << 60
+_PLAIN_FLAGS = {"0", str(NAVIGATION)}
+_SHORT_QUEUE = 100
 _TRAP_SHARE = 10  # a host's traps get a tenth of max_pages
 _LEAST_TRAP_PAGES = 20
 
@@ -91,14 +94,15 @@ class Frontier:
 
     def add_links(self, page: Page, rank: int) -> None:
         """The same rules as the store's query for leads."""
-        links, next_rank = page.links, (rank // RANKS_A_DEPTH + 1) * RANKS_A_DEPTH
-        if any(links.nofollow) or any(links.trap):
-            trap_rank = next_rank + min(rank % RANKS_A_DEPTH + 1, MOST_STEPS)
-            for target, nofollow, trap in dict.fromkeys(zip(links.target, links.nofollow, links.trap, strict=True)):
-                if not nofollow:
-                    self.add(target, trap_rank if trap else next_rank)
+        targets, flags = page.links.targets.splitlines(), page.links.flags
+        next_rank = (rank // RANKS_A_DEPTH + 1) * RANKS_A_DEPTH
+        if set(flags) <= _PLAIN_FLAGS:
+            self.add_all(targets, next_rank)
         else:
-            self.add_all(links.target, next_rank)
+            trap_rank = next_rank + min(rank % RANKS_A_DEPTH + 1, MOST_STEPS)
+            for target, flag in zip(targets, map(int, flags), strict=True):
+                if not flag & NOFOLLOW:
+                    self.add(target, trap_rank if flag & TRAP else next_rank)
         if page.canonical and "nofollow" not in (page.robots or ""):
             self.add(page.canonical, next_rank)
 
@@ -121,7 +125,7 @@ class Frontier:
         self._ranks[key] = rank
         if key not in self._waiting:
             self.found_shortcut |= rank // RANKS_A_DEPTH < known // RANKS_A_DEPTH
-        elif self._takes_new_pages:
+        else:
             self.push(Job(rank // RANKS_A_DEPTH * 2, url, rank, via))
 
     def _has_room(self, url: str, via: tuple[str, ...]) -> bool:
@@ -129,14 +133,16 @@ class Frontier:
         host = self.host(url)
         if via or not self._takes_new_pages:
             return True
-        if len(host.queue) >= limits.QUEUED_A_HOST or (host.queue and len(self._waiting) >= limits.QUEUED):
+        is_crowded = len(self._waiting) >= limits.QUEUED
+        if len(host.queue) >= limits.QUEUED_A_HOST or (len(host.queue) >= _SHORT_QUEUE and is_crowded):
             host.overflowed = True
         return not host.overflowed
 
     def push(self, job: Job) -> None:
-        host = self.host(job.url)
-        heapq.heappush(host.queue, job)
-        self.awoken[host] = None
+        if self._takes_new_pages or job.stored:
+            host = self.host(job.url)
+            heapq.heappush(host.queue, job)
+            self.awoken[host] = None
 
     def next_job(self, host: Host) -> Job | None:
         """The job that `take` would give, after dropping those that are out of date or too far into a trap."""

@@ -1,18 +1,32 @@
 """Parsing HTML, and its text as a reader sees it."""
 
+import re
+
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from dbmine_crawler import limits
 from dbmine_crawler.errors import PageError
 
-_BLOCKS = (
-    "address,article,aside,blockquote,br,button,caption,center,dd,details,dialog,div,dl,dt,fieldset,figcaption,figure,"
-    "footer,form,h1,h2,h3,h4,h5,h6,header,hr,legend,li,main,menu,nav,ol,option,p,pre,section,summary,table,td,"
-    "textarea,th,tr,ul"
+
+def tag_ids(names: str) -> frozenset[int]:
+    """Comparing these while walking the tree once is several times faster than a CSS selector for each name."""
+    document = LexborHTMLParser("")
+    return frozenset(document.create_node(name).tag_id for name in names.split())
+
+
+_BLOCKS = tag_ids(
+    "address article aside blockquote button center details dialog div dl fieldset figcaption figure footer form "
+    "h1 h2 h3 h4 h5 h6 header legend li main menu nav ol p section select summary table textarea ul"
 )
-_UNSEEN = ["script", "style", "iframe", "noembed", "title"]
-_BREAK = "\x1e"
-_SAMPLE = 8192
+_LINE_STARTS = tag_ids("br caption dd dt hr option td th")  # empty, or followed only by their own kind
+_PREFORMATTED = tag_ids("pre")
+_UNSEEN = tag_ids("script style iframe noembed noframes title")
+_LAYOUT = _BLOCKS | _LINE_STARTS | _PREFORMATTED | _UNSEEN
+
+_BREAK, _VERBATIM = b"\x1e", b"\x1d"
+_TO_SPACES = bytes.maketrans(b"\t\n\r\f", b"    ")
+_SPACES = re.compile(b"  +")
+_WINDOW, _SAMPLED = 8192, 8  # an eighth of each window is counted
 
 
 def parse(html: bytes) -> LexborHTMLParser:
@@ -25,35 +39,58 @@ def parse(html: bytes) -> LexborHTMLParser:
 def _check_nesting(html: bytes) -> None:
     """Parsing is quadratic in the depth, so where many tags seem open, measure the depth of the page up to there."""
     unclosed, alarm = 0, limits.NESTING
-    for end in range(_SAMPLE, len(html) + _SAMPLE, _SAMPLE):
-        unclosed += html.count(b"<", end - _SAMPLE, end) - 2 * html.count(b"</", end - _SAMPLE, end + 1)
+    for start in range(0, len(html), _WINDOW):
+        end = start + _WINDOW // _SAMPLED
+        unclosed = max(0, unclosed + _SAMPLED * (html.count(b"<", start, end) - 2 * html.count(b"</", start, end + 1)))
         if unclosed > alarm:
-            node, depth = LexborHTMLParser(html[:end]).root, 0
+            node, depth = LexborHTMLParser(html[: start + _WINDOW]).root, 0
             while node is not None:
                 node, depth = node.last_child, depth + 1
             if depth > limits.NESTING:
                 raise PageError(f"elements are nested more than {limits.NESTING:,} deep")
-            alarm = max(unclosed + limits.NESTING, unclosed * 3 // 2)
+            alarm = unclosed + max(limits.NESTING - depth, unclosed // 2)
 
 
-def mark_blocks(tree: LexborHTMLParser) -> None:
-    """Change a tree so that `lines` and `one_line` give what a reader sees of any of its elements."""
-    if (body := tree.body) is None:
-        return
-    body.strip_tags(_UNSEEN, recursive=True)
-    for block in body.css(_BLOCKS):
-        block.insert_before(_BREAK)
-        block.insert_after(_BREAK)
-    for block in body.css("pre"):
-        for node in list(block.traverse(include_text=True)):
-            if "\n" in (text := node.text_content or ""):
-                node.replace_with(text.replace("\n", _BREAK))
+def elements(tree: LexborHTMLParser, also: frozenset[int] = frozenset()) -> list[LexborNode]:
+    """Those that shape the text, and those with the tags in `also`, in document order."""
+    wanted = _LAYOUT | also
+    return [node for node in tree.root.traverse() if node.tag_id in wanted] if tree.root else []
 
 
-def lines(node: LexborNode) -> str:
-    """A line for each block, with runs of white space as one space."""
-    return "\n".join(filter(None, map(one_line, node.text().split(_BREAK))))
+def mark_layout(nodes: list[LexborNode]) -> None:
+    """Change a tree, given its `elements`, so that `lines` and `one_line` give what a reader sees."""
+    for node in nodes:
+        tag = node.tag_id
+        if tag in _BLOCKS:
+            node.insert_before(_BREAK)
+            node.insert_after(_BREAK)
+        elif tag in _LINE_STARTS:
+            node.insert_before(_BREAK)
+        elif tag in _PREFORMATTED:
+            node.insert_before(_VERBATIM)
+            node.insert_after(_VERBATIM)
+        elif tag in _UNSEEN:
+            node.decompose(recursive=False)
+
+
+def lines(node: LexborNode, preformatted: bool = False) -> bytes:
+    """UTF-8 text with a line for each block, and one space for each run of white space."""
+    parts = node.text_lexbor().encode().split(_VERBATIM)
+    verbatim = slice(0 if preformatted else 1, None, 2)
+    parts[verbatim] = [part.replace(b"\n", _BREAK) for part in parts[verbatim]]
+    text = _BREAK.join(parts).translate(_TO_SPACES)
+    if b"\xc2" in text:
+        text = text.replace("\N{NO-BREAK SPACE}".encode(), b" ")
+    text = b"\n".join(filter(None, map(bytes.strip, text.split(_BREAK))))
+    return _SPACES.sub(b" ", text) if b"  " in text else text
 
 
 def one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+def is_inside(node: LexborNode, tag: str) -> bool:
+    ancestor = node.parent
+    while ancestor is not None and ancestor.tag != tag:
+        ancestor = ancestor.parent
+    return ancestor is not None

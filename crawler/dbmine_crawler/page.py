@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
-from dbmine_crawler.document import Links, read_document
+from dbmine_crawler.document import read_document
 from dbmine_crawler.errors import PageError
+from dbmine_crawler.links import Links
 from dbmine_crawler.parsers import Parsers
 from dbmine_crawler.reply import HTML_TYPES, Reply
 from dbmine_crawler.urls import join
 
-NO_LINKS = Links([], [], [], [], [])
+NO_LINKS = Links()
 
 
 @dataclass(slots=True)
@@ -35,7 +36,9 @@ class Page:
 
     @property
     def size(self) -> int:
-        return 500 + len(self.html or b"") + len(self.text or b"") + 200 * len(self.links.target)
+        return (
+            500 + len(self.html or b"") + len(self.text or b"") + len(self.links.targets) + 100 * len(self.links.flags)
+        )
 
 
 async def read_page(reply: Reply, parsers: Parsers, max_bytes: int) -> Page:

@@ -28,6 +28,22 @@ sys.stdout.flush()
 dbmine_crawler.parse_worker.serve()"""
 
 
+def _pipe_size() -> int:
+    """Pipes that hold many pages keep a parser busy while the loop is not running. -1 is the system's own size."""
+    if sys.platform != "linux":
+        return -1
+    import fcntl
+
+    ends = os.pipe()
+    try:
+        return fcntl.fcntl(ends[0], fcntl.F_SETPIPE_SZ, 1 << 20)
+    except OSError:
+        return -1
+    finally:
+        for end in ends:
+            os.close(end)
+
+
 class Parsers:
     def __init__(self) -> None:
         self._most = min(os.cpu_count() or 1, _MOST_PROCESSES)
@@ -113,6 +129,7 @@ class _Process(asyncio.SubprocessProtocol):
             lambda: self,
             *[sys.executable, "-c", _PROGRAM, *paths],
             stderr=subprocess.DEVNULL,
+            pipesize=_pipe_size(),
             start_new_session=True,  # out of Ctrl-C's reach
         )
         try:

@@ -1,19 +1,24 @@
 """robots.txt, as RFC 9309 has it."""
 
 import asyncio
+import re
 import time
 from dataclasses import dataclass
 
 from protego import Protego
 
 from dbmine_crawler import bodies, limits
-from dbmine_crawler.document import ROBOTS_TOKEN
 from dbmine_crawler.errors import PageError
 from dbmine_crawler.fetcher import Fetcher
+from dbmine_crawler.head import ROBOTS_TOKEN
 from dbmine_crawler.reply import Reply
 from dbmine_crawler.urls import join, origin_of
 
 _FAILURE_SECONDS = 600.0
+_BYTE_ORDER_MARK = re.compile(rb"\A\xef(?:\xbb\xbf?)?")  # or what is left of one
+_AGENT = re.compile(r"\s*user[- ]?agent\s*[:\s]\s*([a-z_-]+|\*(?![^\s#])|)", re.IGNORECASE)
+_KNOWN_LINE = re.compile(r"\s*(?:allow|dis?s?a|diasllow|crawl[- ]delay|site-?map)", re.IGNORECASE)
+_ALLOWS_INDEX = re.compile(r"^(\s*allow\s*:.*/index\.html)\s*$", re.IGNORECASE)
 
 
 class Rules:
@@ -21,12 +26,28 @@ class Rules:
 
     def __init__(self, content: bytes = b"", token: str = ROBOTS_TOKEN) -> None:
         self._token = token
-        self._parsed = Protego.parse(content.decode("utf-8-sig", "replace")) if content else None
+        self._parsed = Protego.parse(_strict(content, token)) if content else None
         self.crawl_delay = (self._parsed.crawl_delay(token) if self._parsed else None) or 0.0
         self.sitemaps = list(self._parsed.sitemaps) if self._parsed else []
 
     def allows(self, url: str) -> bool:
         return self._parsed is None or self._parsed.can_fetch(url, self._token)
+
+
+def _strict(content: bytes, token: str) -> str:
+    """The file in a form that Protego reads as the RFC does.
+
+    Left alone it takes `db` for `dbmine` but not `dbmine/1.0`, ends a group at any unknown line, breaks lines at
+    characters such as U+2028, and allows a folder whose index.html is allowed.
+    """
+    lines = []
+    for raw in _BYTE_ORDER_MARK.sub(b"", content).splitlines():
+        line = "%20".join(raw.partition(b"#")[0].decode(errors="replace").splitlines())
+        if agent := _AGENT.match(line):
+            lines.append(f"user-agent: {agent[1] if agent[1].lower() in ('*', token.lower()) else '(another)'}")
+        elif _KNOWN_LINE.match(line):
+            lines.append(_ALLOWS_INDEX.sub(r"\1*", line))
+    return "\n".join(lines)
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """Deciding when each job starts."""
 
 import asyncio
+from collections import OrderedDict
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from functools import partial
@@ -40,7 +41,7 @@ class Scheduler:
         self._room = room
         self._is_behind = is_behind
         self._levels: dict[Host, _Level] = {}
-        self._held: dict[Host, None] = {}  # by max_pages, or until parsing and writing catch up
+        self._held: OrderedDict[Host, None] = OrderedDict()  # by max_pages, or until parsing and writing catch up
         self._reserved = 0
         self._is_full = False
         self._stopped = False
@@ -52,8 +53,8 @@ class Scheduler:
         if self._room() <= 0 and not self._is_full:
             self._is_full = True
             frontier.stop_taking_new_pages()
-        if self._held and (self._is_full or self._reserved < self._room()) and not self._is_behind():
-            frontier.awoken, self._held = self._held | frontier.awoken, {}
+        while self._held and (self._is_full or self._reserved < self._room()) and not self._is_behind():
+            self._start_jobs(self._held.popitem(last=False)[0])
         hosts, frontier.awoken = frontier.awoken, {}
         for host in hosts:
             self._start_jobs(host)

@@ -8,13 +8,14 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import duckdb
 import pyarrow as pa
 
 from dbmine_crawler.errors import CrawlError
+from dbmine_crawler.links import NAVIGATION, NOFOLLOW, TRAP, Links
 from dbmine_crawler.page import Page
 from dbmine_crawler.reply import Reply
 from dbmine_crawler.tables import TABLES, open_schema
@@ -23,6 +24,7 @@ from dbmine_crawler.traps import MOST_STEPS
 RANKS_A_DEPTH = MOST_STEPS + 1
 """A rank is `depth * RANKS_A_DEPTH + trap_steps`. The best way to a URL is the one of least rank."""
 
+_MANY_PAGES = 10_000
 _ARROW = {
     "VARCHAR": pa.large_string(),
     "VARCHAR[]": pa.large_list(pa.large_string()),
@@ -40,6 +42,16 @@ _LEADS = f"""
         UNION ALL SELECT target, (depth + 1) * {RANKS_A_DEPTH} + if(trap, least(trap_steps + 1, {MOST_STEPS}), 0)
             FROM {{schema}}.links link JOIN {{schema}}.pages page ON page.url = link.source WHERE NOT link.nofollow
     ) WHERE url IS NOT NULL AND rank IS NOT NULL GROUP BY url"""
+
+_INSERT_LINKS = f"""
+    INSERT INTO {{schema}}.links BY NAME
+    SELECT source, target, anchor, flag & {NOFOLLOW} > 0 AS nofollow, flag & {NAVIGATION} > 0 AS navigation,
+           flag & {TRAP} > 0 AS trap
+    FROM (
+        SELECT source, unnest(string_split(targets, chr(10))) AS target,
+               unnest(string_split(anchors, chr(10))) AS anchor, unnest(string_split(flags, ''))::TINYINT AS flag
+        FROM __crawl_links WHERE flags <> ''
+    )"""
 
 _busy: set[tuple[str, str]] = set()
 _busy_lock = threading.Lock()
@@ -122,29 +134,56 @@ class Store:
         )
 
     def write(self, batch: Batch) -> None:
+        """Never an UPDATE: after one, DuckDB keeps all new rows in memory until the calling statement has ended."""
+        with self._no_merging(), self._transaction():
+            self._write(batch)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
         self._cursor.begin()
         try:
-            self._write(batch)
+            yield
             self._cursor.commit()
         except BaseException:
             with suppress(duckdb.Error):
                 self._cursor.rollback()
             raise
 
+    @contextmanager
+    def _no_merging(self) -> Iterator[None]:
+        """Beside a reader, a checkpoint only appends. Alone, it rewrites up to 122,880 pages into one row group."""
+        with self._cursor.cursor() as reader:
+            reader.execute(f"BEGIN; FROM {self._schema}.crawl_state").fetchall()
+            yield
+
+    def empty_log(self) -> None:
+        """Spare a large crawl the merging checkpoint that closing the file would make."""
+        if self.query("SELECT count(*) FROM {schema}.pages")[0][0] >= _MANY_PAGES:
+            with self._no_merging(), suppress(duckdb.TransactionException):
+                self.write(Batch(state={"id": self.state.get("id")}))  # the reader must be older than some commit
+                self._cursor.execute("CHECKPOINT")
+
+    def finish(self) -> None:
+        """Make the changes that need an UPDATE."""
+        self.empty_log()
+        self._mark_redirect_loops()
+        if self.query("FROM {schema}.crawl_unchanged LIMIT 1"):
+            with self._transaction():
+                self.query(
+                    "UPDATE {schema}.pages page SET fetched_at = seen.fetched_at FROM "
+                    "(SELECT url, max(fetched_at) AS fetched_at FROM {schema}.crawl_unchanged GROUP BY url) seen "
+                    "WHERE seen.url = page.url AND seen.fetched_at > page.fetched_at"
+                )
+                self.query("DELETE FROM {schema}.crawl_unchanged")
+
     def _write(self, batch: Batch) -> None:
         self._delete("pages", "url", batch.replaced)
         self._delete("links", "source", batch.replaced)
         if pages := list(batch.pages.values()):
             self._insert("pages", [[getattr(page, name) for page in pages] for name in TABLES["pages"]])
-            sources = list(chain.from_iterable([page.url] * len(page.links.target) for page in pages))
-            columns = zip(*(page.links for page in pages), strict=True)
-            self._insert("links", [sources, *(list(chain.from_iterable(column)) for column in columns)])
-        if batch.unchanged:
-            times = pa.array(batch.unchanged.values(), _ARROW["TIMESTAMP"])
-            self.query(
-                "UPDATE {schema}.pages page SET fetched_at = s.time FROM __crawl_seen s WHERE page.url = s.url",
-                seen=_urls(batch.unchanged).append_column("time", times),
-            )
+            packed = zip(*((page.url, *page.links) for page in pages), strict=True)
+            self.query(_INSERT_LINKS, links=pa.table(list(map(_texts, packed)), ["source", *Links._fields]))
+        self._insert("crawl_unchanged", [list(batch.unchanged), list(batch.unchanged.values())])
         self._delete("crawl_sitemaps", "url", [row.url for row in batch.sitemaps])
         self._insert("crawl_sitemaps", list(zip(*batch.sitemaps, strict=True)))
         self._delete("crawl_state", "name", list(batch.state))
@@ -157,7 +196,7 @@ class Store:
     def _insert(self, table: str, columns: list[Any]) -> None:
         if columns and columns[0]:
             kinds = TABLES[table].items()
-            arrays = {name: pa.array(values, _ARROW[kind]) for (name, kind), values in zip(kinds, columns, strict=True)}
+            arrays = {name: _column(name, kind, values) for (name, kind), values in zip(kinds, columns, strict=True)}
             self.query(f"INSERT INTO {{schema}}.{table} BY NAME FROM __crawl_rows", rows=pa.table(arrays))
 
     def chunks(self, sql: str) -> Iterator[list[Any]]:
@@ -186,7 +225,7 @@ class Store:
         if self.query("UPDATE {schema}.pages SET depth = 1 WHERE depth IS NULL") != [(0,)]:  # as if from a sitemap
             self.settle_depths()
 
-    def mark_redirect_loops(self) -> None:
+    def _mark_redirect_loops(self) -> None:
         targets = dict(self.query("SELECT url, redirect_to FROM {schema}.pages WHERE redirect_to IS NOT NULL"))
         looping: list[str] = []
         for start in list(targets):
@@ -211,4 +250,18 @@ class Store:
 
 
 def _urls(urls: Iterable[str]) -> Any:
-    return pa.table({"url": pa.array(list(urls), _ARROW["VARCHAR"])})
+    return pa.table({"url": _texts(urls)})
+
+
+def _texts(values: Iterable[str]) -> Any:
+    return pa.array(list(values), pa.large_string())
+
+
+def _column(name: str, kind: str, values: list[Any]) -> Any:
+    if name not in ("text", "html"):
+        return pa.array(values, _ARROW[kind])
+    # These are valid UTF-8 already, and `join` copies them once and without the GIL.
+    present = pa.array([value is not None for value in values]).buffers()[1]
+    pieces = [value or b"" for value in values]
+    offsets = pa.array([0, *accumulate(map(len, pieces))], pa.int64()).buffers()[1]
+    return pa.Array.from_buffers(pa.large_string(), len(values), [present, offsets, pa.py_buffer(b"".join(pieces))])

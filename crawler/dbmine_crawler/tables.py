@@ -46,10 +46,12 @@ TABLES = {
         "pages": "VARCHAR[]",
         "sitemaps": "VARCHAR[]",
     },
+    "crawl_unchanged": {"url": "VARCHAR", "fetched_at": "TIMESTAMP"},
     "crawl_state": {"name": "VARCHAR", "value": "VARCHAR"},
 }
 _VIEWS = {"graph": "NOT nofollow", "content_graph": "NOT nofollow AND NOT navigation"}
-_COMPRESSED = ("text", "html")
+# Left to choose, DuckDB spends more time on trying out codecs than the crawler on fetching. Queries mostly read `text`.
+_CODECS = {"html": "USING COMPRESSION zstd", "text": "USING COMPRESSION uncompressed"}
 
 _GRAPH = """
 WITH RECURSIVE landing(url, page) AS (
@@ -104,17 +106,16 @@ def _columns(cursor: duckdb.DuckDBPyConnection, schema: str) -> dict[str, dict[s
 
 
 def _create(cursor: duckdb.DuckDBPyConnection, full_name: str, schema: str) -> None:
-    # Left to choose, DuckDB spends more time on trying out codecs than the crawler on fetching.
     with suppress(duckdb.BinderException):  # files in the format of DuckDB 1.1 or older have no zstd
-        return _create_with(cursor, full_name, schema, " USING COMPRESSION zstd")
+        return _create_with(cursor, full_name, schema, _CODECS)
     cursor.rollback()
-    return _create_with(cursor, full_name, schema, "")
+    return _create_with(cursor, full_name, schema, {})
 
 
-def _create_with(cursor: duckdb.DuckDBPyConnection, full_name: str, schema: str, compression: str) -> None:
+def _create_with(cursor: duckdb.DuckDBPyConnection, full_name: str, schema: str, codecs: dict[str, str]) -> None:
     cursor.execute(f"BEGIN; CREATE SCHEMA IF NOT EXISTS {full_name}")
     for table, columns in TABLES.items():
-        definitions = [f"{quote(name)} {kind}{compression * (name in _COMPRESSED)}" for name, kind in columns.items()]
+        definitions = [f"{quote(name)} {kind} {codecs.get(name, '')}" for name, kind in columns.items()]
         cursor.execute(f"CREATE TABLE {full_name}.{table} ({', '.join(definitions)})")
     for view, condition in _VIEWS.items():  # without the catalog's name, which changes with the file's
         query = _GRAPH.format(schema=schema, html_types=HTML_TYPES, condition=condition)

@@ -1,7 +1,8 @@
-"""An httpx transport on aiohttp, which needs a fifth of the CPU time of httpx's own pool."""
+"""An httpx transport on aiohttp, which needs far less CPU time than httpx's own pool."""
 
 import socket
 import ssl
+import sys
 import urllib.request
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import cache
@@ -16,7 +17,8 @@ from dbmine_crawler.addresses import Guard
 from dbmine_crawler.errors import CrawlError
 from dbmine_crawler.urls import host_of
 
-_KEEP_ALIVE_SECONDS = 4.0  # idle sockets count against the limit on open files
+_KEEP_ALIVE_SECONDS = 4.0
+_OPEN_FILES = 8192  # a broad crawl has far more idle sockets than busy ones
 
 
 class Proxies:
@@ -43,6 +45,7 @@ class Transport(httpx.AsyncBaseTransport):
     """Neither follows redirects nor inflates bodies. A request's `proxy` extension names its proxy."""
 
     def __init__(self, guard: Guard) -> None:
+        _allow_many_sockets()
         self._guard = guard
         self._sessions: dict[bool, aiohttp.ClientSession] = {}
         self._tls = cache(httpx.create_ssl_context)  # takes 20 ms, so only once it is needed
@@ -78,6 +81,15 @@ class Transport(httpx.AsyncBaseTransport):
     async def aclose(self) -> None:
         for session in self._sessions.values():
             await session.close()
+
+
+def _allow_many_sockets() -> None:
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < _OPEN_FILES:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (min(_OPEN_FILES, hard) if hard >= 0 else _OPEN_FILES, hard))
 
 
 class _Body(httpx.AsyncByteStream):

@@ -20,21 +20,20 @@ _DATED = re.compile(
 _DIGITS = re.compile(r"\d+")
 
 
-def suspects(source: str, targets: list[str]) -> list[bool]:
-    """For each link, whether it goes from date to date, repeats a path segment once more, or grows the query."""
+def suspects(source: str, targets: list[str]) -> set[str]:
+    """The links that go from date to date, repeat a path segment once more, or grow the query."""
     path, _, query = source.partition("?")
     dated = _DATED.search(source, source.index("/", 8)) is not None
     repeats = _repeats(path)
     if not (dated or query or repeats):  # most pages, and the first step into a trap, need no test for each link
-        return [False] * len(targets)
-    found = {
+        return set()
+    return {
         target
         for target in set(targets)
         if (dated and _DATED.search(target, target.index("/", 8)))
         or (repeats and _repeats(target.partition("?")[0]) > repeats)
         or (query and _grows(query, target.partition("?")[2]))
     }
-    return [target in found for target in targets]
 
 
 def _repeats(path: str) -> int:

@@ -13,7 +13,7 @@ from dbmine_crawler.errors import CrawlError
 
 _ESCAPE = re.compile("%[0-9a-fA-F]{2}")
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
-_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))(?![^/@]*@[^/]*[/:])|https?:", re.IGNORECASE)
+_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))|https?:", re.IGNORECASE)
 _WEB = ("http://", "https://")
 
 
@@ -64,7 +64,7 @@ def read_typed(text: str, argument: str, secret_headers: bool) -> tuple[str, str
     except ValueError:
         url = None
     if url is None:
-        shown = re.sub(r"(?<=//)[^/]*@", "", typed)[:200]
+        shown = re.sub(r"[^/]*@", "", typed)[:200]
         raise CrawlError(f"{argument} holds '{shown}', which is not an http or https URL")
     return url, f"{unquote(parsed.username)}:{unquote(parsed.password)}" if parsed.has_credentials() else None
 

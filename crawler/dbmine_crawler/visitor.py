@@ -1,7 +1,5 @@
 """Visiting a page: asking robots.txt, fetching, parsing, storing, and queueing what the page leads to."""
 
-from dataclasses import replace
-
 from dbmine_crawler import limits
 from dbmine_crawler.frontier import Job, Stored
 from dbmine_crawler.limiter import HostClosed
@@ -57,11 +55,12 @@ class Visitor:
         """A host that does not answer gets one row, which says so. Its other URLs stay pending."""
         failure, origin = verdict.failure, origin_of(job.url)
         assert failure is not None
-        self._notes.add(f"nothing is fetched from {origin} while its robots.txt cannot be read: {failure.error}")
+        was_refused = failure.status is None and not failure.transient
+        problem = failure.error if was_refused else f"robots.txt cannot be read: {failure.error}"
+        self._notes.add(f"nothing is fetched from {origin}: {problem}")
         if failure.status is None and origin not in self._unreachable:
             self._unreachable.add(origin)
-            reply = replace(failure, url=job.url, error=f"robots.txt cannot be read: {failure.error}", transient=True)
-            self._keep(job, await read_page(reply, self._parsers, 0))
+            self._keep(job, await read_page(Reply(job.url, error=problem, transient=True), self._parsers, 0))
 
     def _count_failures(self, job: Job, reply: Reply) -> None:
         host = self._frontier.host(job.url)

@@ -52,7 +52,7 @@ class Import:
             await parsers.close()
         await writer.commit()
         await writer.call(store.derive_depths, list(self._first_pages.values()))
-        await writer.call(store.mark_redirect_loops)
+        await writer.call(store.finish)
         if damage:
             raise damage
         return 0, None
@@ -106,7 +106,7 @@ def _reply(record: Any, max_bytes: int) -> Reply | None:
     headers = [(name.encode(errors="replace"), value.encode(errors="replace")) for name, value in http.headers]
     fetched_at = datetime.fromisoformat(fields.get_header("WARC-Date")).timestamp()
     reply = Reply(url, int(http.get_statuscode()[:3]), headers, fetched_at=fetched_at)
-    if reply.status == 304 or url == origin_of(url) + "/robots.txt":
+    if reply.status == 304 or url.removeprefix(origin_of(url)) in ("/robots.txt", "/sitemap.xml"):
         return None
     if reply.ok and reply.may_be_html:
         chunked = "chunked" in reply.header("transfer-encoding").lower()

@@ -15,7 +15,7 @@ from dbmine_crawler.warc_writer import WarcWriter
 Answer = TypeVar("Answer")
 
 COMMIT_SECONDS = 0.5
-_BATCH_BYTES = 24 << 20
+_BATCH_BYTES = 22 << 20
 
 
 class Writer:
@@ -82,5 +82,6 @@ class Writer:
     async def close(self) -> None:
         try:
             await self.commit()
+            await self.call(self._store.empty_log)
         finally:
             self._thread.shutdown()

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
 import dbmine_crawler
-from dbmine.bridge import Context, Range, Reads, Result, Rows, Text, table_function
+from dbmine.bridge import Context, Range, Reads, Result, Rows, Text, scalar_function, table_function
 from dbmine.runtime import InputError
 from dbmine_crawler import options
+from dbmine_crawler.errors import PageError
 
 if TYPE_CHECKING:
     from dbmine_crawler import Summary
@@ -21,6 +22,8 @@ SUMMARY = {
 }
 
 Schema = Annotated[str, "The schema that holds the crawl."]
+Html = Annotated[str, "A page, or a piece of one."]
+Css = Annotated[str, "A CSS selector."]
 MaxBytes = Annotated[int, Range(1), "The largest page, in bytes after decompression."]
 
 
@@ -56,6 +59,61 @@ def crawl(
     chosen = {name: value for name, value in locals().items() if name not in ("context", "seeds", "seed_table")}
     urls = (seeds or []) + (sorted(seed_table["url"].to_list()) if seed_table else [])
     return _fill(context, dbmine_crawler.crawl, urls, **chosen)
+
+
+@table_function(SUMMARY, effect=True)
+def import_warc(
+    context: Context,
+    path: Annotated[str, "A WARC file, plain or compressed, or a glob of several."],
+    schema: Schema = options.SCHEMA,
+    max_bytes: MaxBytes = options.MAX_BYTES,
+) -> Result:
+    """Fill the tables of a crawl from a WARC file. The latest capture of each URL is kept.
+
+    Example:
+        CALL crawl('http://127.0.0.1:8000/', max_pages := 20, warc := 'site.warc.gz');
+        CALL import_warc('site.warc.gz', schema := 'archive');
+    """
+    return _fill(context, dbmine_crawler.import_warc, path, schema=schema, max_bytes=max_bytes)
+
+
+@scalar_function("VARCHAR")
+def html_text(html: Html) -> Any:
+    """The text that a reader sees, with a line for each block and without scripts and styles.
+
+    Example:
+        SELECT html_text('<h1>Emma</h1><p>by <b>Jane</b> Austen</p><script>count()</script>');
+    """
+    return _extract("text_of", html)
+
+
+@scalar_function("VARCHAR[]")
+def html_select(html: Html, css: Css) -> Any:
+    """The text of each element that a CSS selector matches, in document order.
+
+    Example:
+        SELECT html_select('<li><b>Emma</b>, 1815<li><b>Dracula</b>, 1897', 'li > b');
+    """
+    return _extract("select", html, css)
+
+
+@scalar_function("VARCHAR[]")
+def html_attribute(html: Html, css: Css, name: Annotated[str, "The attribute's name."]) -> Any:
+    """An attribute of each element that a CSS selector matches, or NULL for one that lacks it.
+
+    Example:
+        SELECT html_attribute('<a href="/emma">Emma</a><a href="/dracula">Dracula</a>', 'a', 'href');
+    """
+    return _extract("attribute", html, css, name)
+
+
+def _extract(name: str, *arguments: str) -> Any:
+    from dbmine_crawler import extract
+
+    try:
+        return getattr(extract, name)(*arguments)
+    except PageError as error:
+        raise InputError(str(error)) from error
 
 
 def _fill(context: Context, function: Callable[..., "Summary"], *arguments: Any, **chosen: Any) -> Result:

@@ -22,7 +22,10 @@ class Answer:
     raw: bytes | None = None
 
     def all_headers(self):
-        return {**({"Content-Type": self.type} if self.type else {}), **self.headers}
+        headers = {**({"Content-Type": self.type} if self.type else {}), **self.headers}
+        return [
+            (name, each) for name, value in headers.items() for each in (value if isinstance(value, list) else [value])
+        ]
 
 
 def page(*links, title="A page", head=""):
@@ -89,9 +92,11 @@ class _Handler(BaseHTTPRequestHandler):
         body = answer.body.encode() if isinstance(answer.body, str) else answer.body
         framing = {"Content-Length": len(body)} if isinstance(body, bytes) else {"Connection": "close"}
         self.send_response(answer.status)
-        for name, values in {**framing, **answer.all_headers()}.items():
-            for value in values if isinstance(values, list) else [values]:
-                self.send_header(name, value)
+        for name, value in [
+            *(pair for pair in framing.items() if pair[0] not in answer.headers),
+            *answer.all_headers(),
+        ]:
+            self.send_header(name, value)
         self.end_headers()
         for piece in [body] if isinstance(body, bytes) else body:
             self.wfile.write(piece)

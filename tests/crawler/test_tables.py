@@ -191,3 +191,16 @@ def test_bad_arguments(sql, arguments, message):
     with pytest.raises(duckdb.Error, match=f"crawl: .*{message}"):
         sql(f"CALL crawl({arguments})")
     assert sql("FROM duckdb_tables()") == []
+
+
+def test_sql_call_in_an_open_transaction_commits_on_its_own(serve, crawl, sql):
+    sql("BEGIN")
+    assert crawl(serve(SMALL)).pages == 4
+    sql("ROLLBACK")
+    assert sql("SELECT count(*) FROM web.pages") == [(4,)]
+
+
+def test_sql_call_that_an_open_transaction_blocks(serve, crawl, sql):
+    sql("BEGIN; CREATE SCHEMA web")
+    with pytest.raises(duckdb.Error, match=r"crawl: an open transaction has changed .* COMMIT or ROLLBACK"):
+        crawl(serve(SMALL))
