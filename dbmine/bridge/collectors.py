@@ -94,7 +94,7 @@ class TextCollector:
         self._lengths.append(piece[1])
 
     def finish(self, recodings: Recodings) -> Texts:
-        return Texts(self._pieces, np.array(self._lengths, np.int64))
+        return Texts(self._pieces, np.array(self._lengths, np.int64), self._spool)
 
 
 def _widened(values: Any) -> Any:

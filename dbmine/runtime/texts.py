@@ -1,5 +1,6 @@
 """A text column that may be larger than memory."""
 
+import io
 import mmap
 import os
 import tempfile
@@ -21,6 +22,15 @@ Piece = Callable[[], Any]
 """Gives some rows as an Arrow large_string array."""
 
 
+class _HeldFile(io.BytesIO):
+    def __init__(self, work: Work) -> None:
+        self._work = work
+
+    def write(self, data: Any) -> int:
+        self._work.hold(memoryview(data).nbytes)
+        return super().write(data)
+
+
 class Spool:
     """Keeps a call's first text in memory and the rest in a nameless file, which goes when the process does."""
 
@@ -38,7 +48,8 @@ class Spool:
                 self._work.hold(texts.nbytes)
                 return lambda: texts
             if self._file is None:
-                self._file = self._create(self._directory)
+                self._file = self.scratch_file()
+                weakref.finalize(self, self._file.close)
             batch = pa.record_batch([texts], ["text"])
             start = -(-self._file.tell() // mmap.ALLOCATIONGRANULARITY) * mmap.ALLOCATIONGRANULARITY
             self._file.seek(start)
@@ -46,12 +57,13 @@ class Spool:
             self._file.flush()
             return partial(self._load, self._file, batch.schema, start, size)
 
-    def _create(self, directory: str) -> IO[bytes]:
+    def scratch_file(self) -> IO[bytes]:
+        """A new nameless file, or memory that stands in for one where the connection may not write files."""
+        if (directory := self._directory) is None:
+            return _HeldFile(self._work)
         # DuckDB makes its temp directory only when it spills, and removes it only if it made it.
         folder = directory if os.path.isdir(directory) else os.path.dirname(os.path.abspath(directory))
-        file = tempfile.TemporaryFile(dir=folder if os.access(folder, os.W_OK) else None)  # noqa: SIM115
-        weakref.finalize(self, file.close)
-        return file
+        return tempfile.TemporaryFile(dir=folder if os.access(folder, os.W_OK) else None)
 
     def _load(self, file: IO[bytes], schema: Any, start: int, size: int) -> Any:
         mapped = mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ, offset=start)
@@ -61,7 +73,8 @@ class Spool:
 class Texts:
     """Rows of text, NULLs included, that can be read any number of times and from several threads."""
 
-    def __init__(self, pieces: list[Piece], lengths: Array, rows: Array | None = None) -> None:
+    def __init__(self, pieces: list[Piece], lengths: Array, spool: Spool, rows: Array | None = None) -> None:
+        self.spool = spool
         self._pieces = pieces
         self._lengths = lengths
         self._starts = offsets_of(lengths)
@@ -72,7 +85,7 @@ class Texts:
 
     def take(self, rows: Array) -> "Texts":
         """The rows at these positions, which must rise."""
-        return Texts(self._pieces, self._lengths, rows if self._rows is None else self._rows[rows])
+        return Texts(self._pieces, self._lengths, self.spool, rows if self._rows is None else self._rows[rows])
 
     def batches(self) -> Iterator[Any]:
         """All rows in order, as Arrow large_string arrays of about 8 MB. A batch takes memory only while it is held."""
