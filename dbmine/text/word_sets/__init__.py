@@ -1,0 +1,1 @@
+"""Sets of words that occur together far more often than chance would have it."""
