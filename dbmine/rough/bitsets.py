@@ -14,7 +14,7 @@ ALL = ~NONE
 ZERO = cast(int, np.int64(0))
 """Start a count that is passed to another kernel from this: for a plain 0, Numba compiles that kernel twice."""
 
-_TILE = 512
+_TILE = 128
 _ALWAYS_TRIED = 1024
 
 
@@ -61,8 +61,9 @@ def _list_elements(sets: Array, offsets: Array, elements: Array) -> None:
 
 def simplified(sets: Array, stop: Array) -> Array:
     """A family with the same covers, smallest sets first: without repeats, and without most sets that hold another."""
+    sets = np.sort(sets) if len(sets) == 1 else sets.take(np.lexsort(sets[::-1]), 1)
     sizes = sizes_of(sets)
-    order = np.lexsort([*sets, sizes])
+    order = sizes.astype(np.min_scalar_type(64 * len(sets))).argsort(kind="stable")
     kept = np.empty(sets.shape, np.uint64)
     return kept[:, : _keep_minimal(sets.take(order, 1), sizes[order], kept, np.empty_like(kept), stop)].copy()
 
@@ -107,8 +108,13 @@ def drop_supersets(sets: Array, count: int, subsets: Array, subset_count: int, s
             for word in range(1, words):
                 for place in range(size):
                     least[place] |= sets[word, offset + place]
+            absent = ALL  # from every set of the tile; sorted sets have their high elements in common
+            for place in range(size):
+                absent &= ~sets[0, offset + place]
             for subset in range(first, last):
                 bits = subsets[0, subset]
+                if bits & absent:
+                    continue
                 if words == 1:
                     for place in range(size):
                         least[place] = min(least[place], bits & ~sets[0, offset + place])

@@ -29,6 +29,7 @@ SPLIT_COST = 16
 _FEW_PAIRS = 1 << 20
 _SAMPLE = 512
 _TILE = 512
+_TRIED_UNSORTED = 3072
 _PIECE_WORDS = 1 << 21
 
 
@@ -108,7 +109,9 @@ class Comparisons:
         return self._unimplied(found, count, self._sets)
 
     def _unimplied(self, sets: Array, count: int, known: Array) -> Array:
-        return sets[:, : drop_supersets(sets, count, known, known.shape[1], self._work.stop)].copy()
+        return sets[
+            :, : drop_supersets(sets, count, known, min(known.shape[1], _TRIED_UNSORTED), self._work.stop)
+        ].copy()
 
     @cached_property
     def _planes(self) -> Array:

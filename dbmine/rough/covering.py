@@ -12,9 +12,11 @@ from dbmine.rough.bitsets import ALL, NONE, ONE, ZERO, pack_rows
 from dbmine.rough.rules import Rules, joined
 from dbmine.rough.table import UNKNOWN, DecisionTable
 from dbmine.runtime import Array, Lists, Work
+from dbmine.runtime.arrays import offsets_of
 from dbmine.runtime.kernel import kernel, popcount, trailing_zeros
 
 _STEPS = 1 << 24
+_ROWS_A_PIECE = 1 << 12
 _MOST_TRIES = 12
 _TRIED_CELLS = 1 << 21
 
@@ -22,13 +24,8 @@ _TRIED_CELLS = 1 << 21
 def covering_rules(table: DecisionTable, min_matches: int, work: Work) -> Rules:
     """The rules of each decision, most matches first."""
     attribute_count, words = table.attribute_count, -(-len(table) // 64)
-    depths = [int(level - 1).bit_length() for level in table.levels]
-    work.need(8 * words * (sum(depths) + attribute_count * (1 + work.threads)) + 16 * len(table))
-    planes = np.empty((sum(depths), words), np.uint64)  # for each attribute, the rows with each bit of the value
-    starts = np.cumsum([0, *depths])
-    for values, start, depth in zip(table.values, starts, depths, strict=False):
-        planes[start : start + depth] = pack_rows(values & (1 << np.arange(depth, dtype=values.dtype))[:, None] != 0)
-    index = table.values, planes, starts
+    index = table.values, *_bit_planes(table, work)
+    work.need(index[1].nbytes + 8 * words * attribute_count * (1 + work.threads) + table.values.size)
     unknown = pack_rows(table.values == UNKNOWN)
     tries = min(_MOST_TRIES, 1 + _TRIED_CELLS // (table.values.size + 1))
     batch = min(len(table), 1 + _STEPS // (tries * (words + 8) * (attribute_count + 1)))
@@ -62,6 +59,16 @@ def covering_rules(table: DecisionTable, min_matches: int, work: Work) -> Rules:
 
     decisions = range(len(bounds) - 1)
     return joined(work.map(rules_for, decisions) if len(table) > 256 else list(map(rules_for, decisions)))
+
+
+def _bit_planes(table: DecisionTable, work: Work) -> tuple[Array, Array]:
+    """For each attribute and each bit of its values, the rows that have the bit; and where each attribute starts."""
+    depths = np.frexp(table.levels - 1)[1]
+    starts, owners = offsets_of(depths), np.repeat(np.arange(len(depths)), depths)
+    bits = (1 << np.arange(len(owners)) - starts[owners]).astype(table.values.dtype)[:, None]
+    work.need(len(owners) * len(table) // 4)
+    pieces = [table.values[:, start : start + _ROWS_A_PIECE] for start in range(0, len(table), _ROWS_A_PIECE)]
+    return np.concatenate([pack_rows(piece[owners] & bits != 0) for piece in pieces], axis=1), starts
 
 
 @kernel

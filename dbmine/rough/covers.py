@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dbmine.rough.bitsets import ALL, NONE, ONE
+from dbmine.rough.bitsets import ALL, NONE, ONE, ZERO
 from dbmine.runtime import Array, Work
 from dbmine.runtime.kernel import kernel, popcount, trailing_zeros
 
@@ -28,11 +28,17 @@ _STACK_WORDS = 1 << 20
 
 
 def minimal_covers(
-    sets: Array, work: Work, shape: Callable[[Array], Shaped], max_size: int | None = None, alone: bool = False
+    sets: Array,
+    work: Work,
+    shape: Callable[[Array], Shaped],
+    max_size: int | None = None,
+    support: tuple[Array, int] = (np.empty((0, 0), np.uint64), 0),
+    alone: bool = False,
 ) -> Iterator[Shaped]:
     """The minimal sets that meet each of `sets` (see bitsets.py), in batches that `shape` converts on all threads.
 
-    A caller that is itself a task of `Work.map` searches `alone`.
+    `support` is a row of bits for each element, and a count. Covers may be skipped if their elements' rows have
+    fewer bits than that in common. A caller that is itself a task of `Work.map` searches `alone`.
     """
     words, count = sets.shape
     if count == 0:
@@ -42,19 +48,21 @@ def minimal_covers(
     tasks[0, 1] = np.bitwise_or.reduce(sets, axis=1)
     depth = min(count, int(np.bitwise_count(tasks).sum())) + 1
     room = min(2 * (count + 1) * (depth + 1), max(8 * (count + 1), _STACK_WORDS // words))
-    work.need(work.threads * room * (8 * words + 4), "pass fewer attributes")
+    work.need(work.threads * (room + count) * (8 * words + 4), "pass fewer attributes")
     # The length of a tuple is known when compiling, which removes the loops over words.
     width = (0,) if words == 1 else np.empty(words)
 
     def search(own: Array) -> tuple[list[Shaped], Array]:
-        covers = np.empty((words, _COVER_WORDS // words + 64 * words), np.uint64)
+        covers = np.empty((words, max(_COVER_WORDS // words, count) + 64 * words), np.uint64)
         stack = np.empty((words, room), np.uint64), np.empty(room, np.uint32)
         levels = np.empty((depth, 3, words), np.uint64), np.empty((depth, 4), np.uint64)
         scratch = np.empty(depth, np.uint32), np.empty(64 * words, np.uint64), np.empty(words, np.uint64)
         rest = np.empty((len(own) + depth, 2, words), np.uint64)
         rest[: len(own)] = own
         limit = -1 if max_size is None else max_size
-        found, left = _search(sets, width, limit, rest, len(own), covers, *stack, *levels, *scratch)
+        found, left = _search(
+            sets, width, limit, *support, work.stop, rest, len(own), covers, *stack, *levels, *scratch
+        )
         return [shape(covers[:, :found].copy())] if found else [], rest[:left]
 
     while len(tasks):
@@ -75,6 +83,9 @@ def _search(
     sets: Array,
     width: Any,
     max_size: int,
+    supports: Array,
+    least_support: int,
+    stop: Array,
     tasks: Array,
     task_count: int,
     covers: Array,
@@ -89,10 +100,11 @@ def _search(
     """Work off tasks from the last. Returns the number of covers found, and of tasks that are left."""
     words, found, steps = len(width), 0, 0
     cover_room = covers.shape[1] - 64 * words
-    while task_count and steps < _STEPS and found <= cover_room:
+    most_steps = max(_STEPS, 256 * sets.size)  # each task that is handed back costs a pass over all the sets
+    while task_count and steps < most_steps and found <= cover_room and not stop[0]:
         task_count -= 1
         size = _start(sets, tasks[task_count], stack, owners, masks, spans, path)
-        level, is_new = 0, True
+        level, is_new = ZERO, True
         while level >= 0:
             open_start, open_end = spans[level, _OPEN_START], spans[level, _OPEN_END]
             critical_start, critical_end = spans[level, _CRITICAL_START], spans[level, _CRITICAL_END]
@@ -143,14 +155,16 @@ def _search(
             top = critical_end + ONE
             middle = top + open_end - open_start + ONE
             needed = middle + open_end - open_start + critical_end - critical_start
-            if steps and (steps >= _STEPS or found > cover_room or needed >= np.uint64(len(owners))):
+            if steps and (steps >= most_steps or stop[0] or found > cover_room or needed >= np.uint64(len(owners))):
                 return found, _hand_back(masks, level, tasks, task_count)
-            steps += 32 + words * int(np.int64(needed - middle))
+            steps += 32 + words * int(np.int64(needed - middle)) + supports.shape[1]
 
             shift = np.uint64(trailing_zeros(masks[level, _BRANCHES, home]))
             element = path[size + level] = 64 * home + np.int64(shift)
             masks[level, _BRANCHES, home] ^= ONE << shift
             masks[level, _CANDIDATES, home] ^= ONE << shift
+            if least_support and not _is_supported(supports, path, size + level + 1, least_support):
+                continue
             still_open = critical = NONE
             for word in range(words):
                 still_open, critical = top, middle
@@ -218,6 +232,18 @@ def _disjoint(stack: Array, start: Any, end: Any, masks: Array, used: Array) -> 
             for word in range(len(used)):
                 used[word] |= stack[word, index] & masks[_CANDIDATES, word]
     return count
+
+
+@kernel
+def _is_supported(supports: Array, path: Array, size: int, least: int) -> bool:
+    for word in range(supports.shape[1]):
+        common = ALL
+        for place in range(size):
+            common &= supports[path[place], word]
+        least -= popcount(common)
+        if least <= 0:
+            return True
+    return False
 
 
 @kernel

@@ -24,13 +24,15 @@ def concepts(table: DecisionTable, bound_count: int, exact: bool, work: Work) ->
             f"{len(involved):,} combinations of bound conflict, and the limit is {MAX_COMBINATIONS:,}. "
             "Pass fewer bound attributes, or ones with fewer values"
         )
-    words = word_count(len(involved))
-    work.need(16 * len(involved) * words, "pass fewer bound attributes")
-    graph = np.zeros((len(involved), words), np.uint64)
-    _connect(vertices, pairs.bounds, graph, np.zeros(words, np.uint64), np.empty(words, np.int64), work.stop)
-    work.check()
+    # Combinations with the same conflicts can share a concept, so one of them stands for all.
+    graph = _graph(vertices, len(involved), pairs, work)
+    numbers: dict[bytes, int] = {}
+    twins = np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in graph], np.int64)
+    if len(numbers) < len(graph):
+        graph = _graph(twins[vertices], len(numbers), pairs, work)
+    twin_colours, necessary = fewest_colours(graph, _STEPS if exact else _STEPS >> 6, work)
     colours = np.zeros(len(examples), np.int64)
-    colours[involved], necessary = fewest_colours(graph, _STEPS if exact else _STEPS >> 6, work)
+    colours[involved] = twin_colours[twins]
     if exact and necessary <= colours.max():
         raise InputError(
             f"the concept needs between {necessary} and {colours.max() + 1} values, and finding the fewest would take "
@@ -38,6 +40,15 @@ def concepts(table: DecisionTable, bound_count: int, exact: bool, work: Work) ->
         )
     _, firsts, colours = np.unique(colours, return_index=True, return_inverse=True)
     return examples, firsts.argsort().argsort()[colours]
+
+
+def _graph(vertices: Array, count: int, pairs: Pairs, work: Work) -> Array:
+    words = word_count(count)
+    work.need(24 * count * words, "pass fewer bound attributes")
+    graph = np.zeros((count, words), np.uint64)
+    _connect(vertices, pairs.bounds, graph, np.zeros(words, np.uint64), np.empty(words, np.int64), work.stop)
+    work.check()
+    return graph
 
 
 @kernel

@@ -48,14 +48,17 @@ def all_rules(table: DecisionTable, min_matches: int, work: Work) -> Iterator[Ru
     # A row that a rule matches has that rule too just if it shares the decision and the number of conflicts.
     kinds = conflicts * (int(table.decisions[-1]) + 1) + table.decisions
     comparisons = Comparisons(table, work)
+    repeated = table.values.repeat(np.minimum(table.counts, min_matches), axis=1)  # a bit for each match that counts
 
     def rules_of(row: int, sizes: list[tuple[int, int]]) -> list[Rules]:
         others = np.flatnonzero(table.decisions != table.decisions[row])
         pairs = Pairs(table, np.append(row, others).astype(np.uint32), np.array([0, 1, 1 + len(others)]))
         sets = simplified(comparisons.compare(pairs, 0, 1, len(others)), work.stop)
-        equal = pack_rows(table.values == table.values[:, row : row + 1])
+        own = table.values[:, row : row + 1]
+        equal = pack_rows(table.values == own)
+        support = (equal, 0) if table.counts[row] >= min_matches else (pack_rows(repeated == own), min_matches)
         found = []
-        for attributes in minimal_covers(sets, work, as_lists, alone=True):
+        for attributes in minimal_covers(sets, work, as_lists, support=support, alone=True):
             matches, correct = np.zeros((2, len(attributes)), np.int64)
             rows = equal, kinds, table.decisions, table.counts
             _measure_own(row, attributes.offsets, attributes.values, *rows, matches, correct)

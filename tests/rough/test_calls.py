@@ -137,6 +137,12 @@ def test_a_hopeless_case_stops_at_its_limits(sql, call, mend):
         sql(f"FROM {call})")
 
 
+def test_min_matches_makes_a_hopeless_search_for_rules_short(sql):
+    noise(sql, 100, 100, 2, "a00 = 1 AND a01 = 1")
+    rules = sql("SELECT condition FROM decision_rules('t', 'd', kind := 'all', min_matches := 36) ORDER BY ALL")
+    assert rules == [('"a00" = 0',), ('"a01" = 0',)]
+
+
 def test_too_many_comparisons_are_refused(sql, monkeypatch):
     monkeypatch.setattr(comparisons, "MAX_COMPARISONS", 1000)
     noise(sql, 300, 100, 2)

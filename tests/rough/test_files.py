@@ -69,6 +69,7 @@ def test_a_file_as_people_save_it(read, kind, saved_as):
         ("rses", "owns yes", '"owns yes', "line 10: .* has an unmatched quote"),
         ("arff", "'debt ratio'", "debt ratio", "line 5: cannot read the type 'ratio numeric'.* quote a name"),
         ("arff", "age integer", "age relational", "line 4: cannot read the type 'relational'"),
+        ("arff", "flat'}", "flat'", "line 6: the list of values must end with }"),
         ("arff", "@data\n", "", "line 9: expected @attribute"),
         ("arff", "rents,no", "rents", "line 10: 3 values"),
         ("arff", "owns,yes", "owns,Yes", "line 12: 'Yes' in 'loan' is not among the values"),
@@ -115,7 +116,7 @@ def test_rses_values_between_commas(read):
 
 def test_arff_quotes_escapes_and_comments(read):
     text = r"""
-        @attribute "it's" string % a comment
+        @attribute "{it's" string % a comment
         @attribute size{'1, 2', 50%,
             "?"}
         @data
@@ -125,7 +126,7 @@ def test_arff_quotes_escapes_and_comments(read):
         ''  ?
     """
     rows = [("a'b\n%é \\", "1, 2"), ("O'Hara", "50%"), ("?", "?"), ("", None)]
-    assert read("arff", text) == ({"it's": "VARCHAR", "size": "VARCHAR"}, rows)
+    assert read("arff", text) == ({"{it's": "VARCHAR", "size": "VARCHAR"}, rows)
 
 
 def test_arff_sparse_rows_and_weights(read):

@@ -51,9 +51,7 @@ def parse(text: str) -> TableFile:
         if line.lower() == "@data":
             break
         if not line.lower().startswith("@relation"):
-            while line.count("{") > line.count("}") and (more := next(lines, None)) and not more[1].startswith("@"):
-                line += " " + more[1]  # a long list of values may be wrapped
-            field, zero = _field(at, line)
+            field, zero = _field(at, line, lines)
             fields.append(field)
             zeros.append(zero)
     else:
@@ -72,14 +70,18 @@ def _without_comment(line: str) -> str:
     return match[0].rstrip() if match else line
 
 
-def _field(at: int, line: str) -> tuple[Field, str]:
+def _field(at: int, line: str, lines: Iterator[Line]) -> tuple[Field, str]:
     """The field, and the value that a sparse row leaves out."""
     if not (match := _ATTRIBUTE.fullmatch(line)):
         raise Mistake(at, f"expected @attribute with a name and a type, or @data, not {shown(line)}")
     name, declared, rest = match.groups()
+    while declared[0] == "{" and declared[-1] != "}":  # a long list of values may be wrapped
+        if (more := next(lines, (0, "@"))[1]).startswith("@"):
+            raise Mistake(at, "the list of values must end with }")
+        declared += " " + more
     convert: Callable[[str], Any]
     kind, zero = declared.lower(), "0"
-    if kind.startswith("{") and kind.endswith("}"):
+    if kind.startswith("{"):
         values = [cell.strip() for cell in _cells(declared[1:-1])]
         kind, convert, zero = "VARCHAR", partial(_nominal, set(map(unquoted, values))), values[0]
     elif kind == "date":

@@ -53,16 +53,20 @@ class TableFile:
         return {field.name: field.type for field in self.fields}
 
     def batches(self) -> Iterator[dict[str, Any]]:
-        while rows := list(islice(self.rows, 1 + _CELLS_A_BATCH // len(self.fields))):
-            for number, cells in rows:
-                if len(cells) != len(self.fields):
-                    raise Mistake(number, f"{len(cells)} values, but the header has {len(self.fields)} attributes")
-            lines, cells_of_rows = zip(*rows, strict=True)
-            columns = zip(self.fields, zip(*cells_of_rows, strict=True), strict=True)
-            yield {field.name: _column(field, cells, lines) for field, cells in columns}
+        width = len(self.fields)
+        while True:
+            lines, cells = [], []
+            for line, own in islice(self.rows, 1 + _CELLS_A_BATCH // width):
+                if len(own) != width:
+                    raise Mistake(line, f"{len(own)} values, but the header has {width} attributes")
+                lines.append(line)
+                cells += own
+            if not lines:
+                return
+            yield {field.name: _column(field, cells[index::width], lines) for index, field in enumerate(self.fields)}
 
 
-def _column(field: Field, cells: tuple[str, ...], lines: tuple[int, ...]) -> Any:
+def _column(field: Field, cells: list[str], lines: list[int]) -> Any:
     encoded = pa.array(cells, pa.large_string()).dictionary_encode()
     values = []
     for cell in encoded.dictionary.to_pylist():
