@@ -40,6 +40,8 @@ MADE = {
     "1,000,000 x 100, noise, 5% NULL": (1_000_000, 100, 4, 5, NOISE, [ONE]),
     "100,000 x 16, noise": (100_000, 16, 8, 0, NOISE, [ALL, RULES]),
     "1,000,000 x 16, noise": (1_000_000, 16, 8, 0, NOISE, [ALL]),
+    "2,000 x 30, noise": (2_000, 30, 3, 0, NOISE, [ALL, SHORTEST]),
+    "2,000 x 100, noise": (2_000, 100, 3, 0, NOISE, [ALL]),
     "100 x 100, noise": (100, 100, 2, 0, NOISE, [ALL]),
 }
 

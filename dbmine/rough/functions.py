@@ -77,20 +77,14 @@ def reducts(
         return
     coded, work = _coded(context, t), context.work
     names = pa.array([column.name for column in _attributes(context.call)], pa.large_string())
-    found = (
-        [one_reduct(coded, work)]
-        if kind == "one"
-        else (all_reducts if kind == "all" else shortest_reducts)(coded, work)
-    )
+    search = {"all": all_reducts, "shortest": shortest_reducts, "one": one_reduct}[kind]
     count = 0
-    for batch in found:
+    for batch in search(coded, work):
         work.need_rows(len(batch), "use kind := " + ("'shortest' or 'one'" if kind == "all" else "'one'"))
         work.progress(count := count + len(batch), None, "reducts")
         named = pa.DictionaryArray.from_arrays(batch.values, names, safe=False)
-        yield {
-            "attributes": Lists(batch.offsets, named),
-            "size": np.diff(batch.offsets).astype(batch.values.dtype if len(names) < 256 else np.int32),
-        }
+        sizes = np.diff(batch.offsets).astype(np.min_scalar_type(len(names)))
+        yield {"attributes": Lists(batch.offsets, named), "size": sizes}
 
 
 @table_function({"attribute": "VARCHAR"})

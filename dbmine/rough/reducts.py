@@ -86,7 +86,7 @@ class _Checker:
         return covers
 
 
-def one_reduct(table: DecisionTable, work: Work) -> Lists:
+def one_reduct(table: DecisionTable, work: Work) -> Iterator[Lists]:
     """Adds the attribute that best sorts the decisions until none helps, then drops those that became needless."""
     left = pairs = Pairs.of(table, work)
     chosen: list[int] = []
@@ -95,7 +95,7 @@ def one_reduct(table: DecisionTable, work: Work) -> Lists:
         work.progress(len(chosen), None, "attributes")
         left = left.alike_in([attribute], work)
     reduct = sorted(_needed(pairs, chosen, work, drop=True))
-    return Lists(np.array([0, len(reduct)]), np.array(reduct, np.int32))
+    yield Lists(np.array([0, len(reduct)]), np.array(reduct, np.int32))
 
 
 def _best_attribute(pairs: Pairs, work: Work) -> int | None:

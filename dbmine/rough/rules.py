@@ -73,7 +73,8 @@ def all_rules(table: DecisionTable, min_matches: int, work: Work) -> Iterator[Ru
     for start in range(0, len(table), _ROWS_A_ROUND):
         work.progress(start, len(table), "distinct rows")
         found = work.map(partial(rules_of, sizes=[]), range(start, min(start + _ROWS_A_ROUND, len(table))))
-        yield joined([rules for own in found for rules in own])
+        if parts := [rules for own in found for rules in own]:
+            yield joined(parts)
 
 
 @kernel

@@ -141,6 +141,8 @@ def test_min_matches_makes_a_hopeless_search_for_rules_short(sql):
     noise(sql, 100, 100, 2, "a00 = 1 AND a01 = 1")
     rules = sql("SELECT condition FROM decision_rules('t', 'd', kind := 'all', min_matches := 36) ORDER BY ALL")
     assert rules == [('"a00" = 0',), ('"a01" = 0',)]
+    for kind in "all", "cover":
+        assert sql("FROM decision_rules('t', 'd', kind := ?, min_matches := 10 ** 18)", kind) == []
 
 
 def test_too_many_comparisons_are_refused(sql, monkeypatch):

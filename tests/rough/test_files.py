@@ -4,6 +4,8 @@ from pathlib import Path
 import duckdb
 import pytest
 
+from dbmine.bridge import literal
+
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "rough"
 LOANS = [(25, 0.5, "rents", "no"), (41, 0.25, "owns a flat", "yes"), (None, 0.1, "owns", "yes"), (33, 1.75, None, "no")]
 LOAN_COLUMNS = {"age": "BIGINT", "debt ratio": "DOUBLE", "home": "VARCHAR", "loan": "VARCHAR"}
@@ -157,6 +159,6 @@ def test_pla_with_many_valued_inputs(read):
 
 
 def test_a_pla_file_is_a_decision_table(sql):
-    sql("CREATE TABLE t AS FROM read_pla(?)", str(FIXTURES / "majority.pla"))
-    rules = sql("SELECT condition FROM decision_rules('t', 'most') WHERE decision = 1 ORDER BY ALL")
+    table = f"(FROM read_pla({literal(str(FIXTURES / 'majority.pla'))}))"
+    rules = sql("SELECT condition FROM decision_rules(?, 'most') WHERE decision = 1 ORDER BY ALL", table)
     assert rules == [('"a" = 1 AND "b" = 1',), ('"a" = 1 AND "c" = 1',), ('"b" = 1 AND "c" = 1',)]

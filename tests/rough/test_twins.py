@@ -68,10 +68,9 @@ def test_reducts_and_core(sql, load, rows, missing):
     check_reducts(sql, rows, missing)
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_reducts_of_more_than_64_attributes(sql, load, seed):
-    chance = random.Random(seed)
-    width = chance.choice([65, 128, 129, 270])
+@pytest.mark.parametrize("width", [64, 65, 128, 129, 256, 270])
+def test_reducts_of_many_attributes(sql, load, width):
+    chance = random.Random(width)
     used = [*chance.sample(range(width - 1), 11), width - 1]
     rows = [
         (*(chance.choice([0, 1, 2, None]) if at in used else 0 for at in range(width)), row % 3) for row in range(14)
