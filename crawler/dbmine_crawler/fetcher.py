@@ -28,7 +28,7 @@ _NO_BODY = httpx.ByteStream(b"")
 class _Origin(NamedTuple):
     hostname: str
     limiter: Limiter
-    headers: Mapping[str, str]
+    headers: httpx.Headers
     proxy: yarl.URL | None
 
 
@@ -62,7 +62,7 @@ class Fetcher:
     def _origin(self, url: str) -> _Origin:
         name = origin_of(url)
         if name not in self._origins:
-            headers = {**self._headers, **self._credentials.headers_for(name)}
+            headers = httpx.Headers({**self._headers, **self._credentials.headers_for(name)}, "utf-8")
             proxy = self._proxies.for_origin(name)
             self._origins[name] = _Origin(hostname_of(url), self._find_limiter(url), headers, proxy)
         return self._origins[name]
@@ -106,7 +106,7 @@ class Fetcher:
                 request = httpx.Request(
                     "GET",
                     url,
-                    headers=httpx.Headers({**origin.headers, **headers} if headers else origin.headers, "utf-8"),
+                    headers=httpx.Headers({**origin.headers, **headers}, "utf-8") if headers else origin.headers,
                     stream=_NO_BODY,
                     extensions={"proxy": origin.proxy},
                 )
@@ -144,20 +144,21 @@ class Fetcher:
         if not wanted and (declared is None or declared > _SMALL_BODY):
             return
         limit = {"page": self._options.max_bytes, "robots": 2 * limits.ROBOTS_BYTES}.get(kind, limits.SITEMAP_BYTES)
-        body, sniffed = bytearray(), kind != "page" or not wanted
+        chunks, size, sniffed = [], 0, kind != "page" or not wanted
         async for chunk in stream:
-            body += chunk
-            if not sniffed and len(body) >= 1024:
+            chunks.append(chunk)
+            size += len(chunk)
+            if not sniffed and size >= 1024:
                 sniffed = True
-                reply.sniff(bytes(body[:4096]))
+                reply.sniff(b"".join(chunks)[:4096])
                 if reply.media_type not in HTML_TYPES:
                     return
-            if kind == "robots" and len(body) > limit:
-                reply.body = bytes(body)
+            if kind == "robots" and size > limit:
+                reply.body = b"".join(chunks)
                 return
-            if len(body) > limit or (sniffed and kind != "robots" and (declared or 0) > limit):
+            if size > limit or (sniffed and kind != "robots" and (declared or 0) > limit):
                 raise bodies.too_large(limit)
-        reply.body, reply.whole = bytes(body), True
+        reply.body, reply.whole = b"".join(chunks), True
         if not sniffed:
             reply.sniff(reply.body)
 

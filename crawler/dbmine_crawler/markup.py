@@ -24,7 +24,7 @@ _UNSEEN = tag_ids("script style iframe noembed noframes title")
 _LAYOUT = _BLOCKS | _LINE_STARTS | _PREFORMATTED | _UNSEEN
 
 _BREAK, _VERBATIM = b"\x1e", b"\x1d"
-_TO_SPACES = bytes.maketrans(b"\t\n\r\f", b"    ")
+_OTHER_SPACES = (b"\n", b"\t", b"\r", b"\f")  # replacing each is faster than `translate`, since they are sparse
 _SPACES = re.compile(b"  +")
 _WINDOW, _SAMPLED = 8192, 8  # an eighth of each window is counted
 
@@ -75,10 +75,13 @@ def mark_layout(nodes: list[LexborNode]) -> None:
 
 def lines(node: LexborNode, preformatted: bool = False) -> bytes:
     """UTF-8 text with a line for each block, and one space for each run of white space."""
-    parts = node.text_lexbor().encode().split(_VERBATIM)
-    verbatim = slice(0 if preformatted else 1, None, 2)
-    parts[verbatim] = [part.replace(b"\n", _BREAK) for part in parts[verbatim]]
-    text = _BREAK.join(parts).translate(_TO_SPACES)
+    text = node.text_lexbor().encode()
+    if preformatted or _VERBATIM in text:
+        parts, verbatim = text.split(_VERBATIM), slice(0 if preformatted else 1, None, 2)
+        parts[verbatim] = [part.replace(b"\n", _BREAK) for part in parts[verbatim]]
+        text = _BREAK.join(parts)
+    for space in _OTHER_SPACES:
+        text = text.replace(space, b" ")
     if b"\xc2" in text:
         text = text.replace("\N{NO-BREAK SPACE}".encode(), b" ")
     text = b"\n".join(filter(None, map(bytes.strip, text.split(_BREAK))))

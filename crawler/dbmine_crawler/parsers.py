@@ -18,7 +18,7 @@ Answer = TypeVar("Answer")
 Call = tuple[bytes, asyncio.Future[Any]]
 
 _MOST_PROCESSES = 4  # one event loop cannot feed more
-_BACKLOG_BYTES = 100_000  # worth starting another process for
+_BACKLOG_BYTES = 1_500_000  # with less, another process would only take a core from the loop and the writer
 # Not `multiprocessing`, which would run the user's main script again.
 _PROGRAM = """import sys
 sys.path[:] = sys.argv[1:]
@@ -73,6 +73,7 @@ class _Process(asyncio.SubprocessProtocol):
     def __init__(self) -> None:
         self.backlog = 0
         self._calls: deque[Call] = deque()
+        self._unsent: list[bytes] = []
         self._input: Any = None
         self._received = bytearray()
         self._answers = 0
@@ -86,8 +87,14 @@ class _Process(asyncio.SubprocessProtocol):
             raise self._failure
         self._calls.append(call)
         self.backlog += len(call[0])
+        self._unsent.append(call[0])
+        if len(self._unsent) == 1:  # one write for all the pages that arrive together
+            asyncio.get_running_loop().call_soon(self._send)
+
+    def _send(self) -> None:
         if self._input is not None and not self._input.is_closing():
-            self._input.write(LENGTH.pack(len(call[0])) + call[0])
+            self._input.writelines(part for message in self._unsent for part in (LENGTH.pack(len(message)), message))
+        self._unsent = []
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         received = self._received
@@ -134,8 +141,8 @@ class _Process(asyncio.SubprocessProtocol):
         )
         try:
             self._input = process.get_pipe_transport(0)
-            for message, _future in self._calls:
-                self._input.write(LENGTH.pack(len(message)) + message)
+            self._unsent = [message for message, _ in self._calls]
+            self._send()
             return await self._watch()
         finally:
             self._input = None

@@ -4,11 +4,11 @@ There is no frontier table: what is left to fetch follows from the seeds, sitema
 committed, so it can never disagree with them.
 """
 
+import struct
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 import duckdb
@@ -260,8 +260,13 @@ def _texts(values: Iterable[str]) -> Any:
 def _column(name: str, kind: str, values: list[Any]) -> Any:
     if name not in ("text", "html"):
         return pa.array(values, _ARROW[kind])
-    # These are valid UTF-8 already, and `join` copies them once and without the GIL.
+    # These are valid UTF-8 already. As views, DuckDB reads them where they lie.
     present = pa.array([value is not None for value in values]).buffers()[1]
     pieces = [value or b"" for value in values]
-    offsets = pa.array([0, *accumulate(map(len, pieces))], pa.int64()).buffers()[1]
-    return pa.Array.from_buffers(pa.large_string(), len(values), [present, offsets, pa.py_buffer(b"".join(pieces))])
+    views = b"".join(
+        struct.pack("<i4sii", len(piece), piece[:4], index, 0)
+        if len(piece) > 12
+        else struct.pack("<i12s", len(piece), piece)
+        for index, piece in enumerate(pieces)
+    )
+    return pa.Array.from_buffers(pa.string_view(), len(values), [present, *map(pa.py_buffer, [views, *pieces])])
