@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import aiohttp
 import httpx
 import yarl
+from aiohttp.http import HttpProcessingError
 
 from dbmine_crawler import bodies, limits
 from dbmine_crawler.addresses import Guard
@@ -122,7 +123,7 @@ class Fetcher:
                 finally:
                     await response.stream.aclose()
             return reply
-        except (PageError, OSError, ValueError, aiohttp.ClientError, httpx.HTTPError, httpx.InvalidURL) as error:
+        except Exception as error:  # whatever a server does to the HTTP stack, it costs only this URL
             if reply is None or self._wants_body(reply, kind):
                 reply = reply or Reply(url)
                 reply.error = self._describe(error)
@@ -168,7 +169,7 @@ class Fetcher:
             return f"timed out after {self._options.timeout:g} seconds"
         if isinstance(error, aiohttp.ClientHttpProxyError):
             return f"the proxy answered HTTP {error.status}"
-        if isinstance(error, aiohttp.ClientResponseError):
+        if isinstance(error, aiohttp.ClientResponseError | HttpProcessingError):
             return "the answer is not valid HTTP"
         if isinstance(error, aiohttp.ClientPayloadError):
             return "the body was cut short"

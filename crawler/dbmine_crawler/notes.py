@@ -7,6 +7,7 @@ class Notes:
     def __init__(self) -> None:
         self.forbidden = 0
         self.kept = 0
+        self.gone = 0
         self._sentences: dict[str, None] = {}
 
     def add(self, sentence: str) -> None:
@@ -16,6 +17,8 @@ class Notes:
         sentences = [*first]
         if self.forbidden:
             sentences.append(f"robots.txt forbids {count(self.forbidden, 'URL')}")
+        if self.gone:
+            sentences.append(f"{count(self.gone, 'page')} had gone")
         if self.kept:
             sentences.append(f"{count(self.kept, 'page')} could not be refreshed and stayed unchanged")
         sentences += list(self._sentences)[:_MOST_SHOWN]

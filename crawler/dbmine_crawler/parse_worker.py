@@ -5,6 +5,8 @@ import pickle
 import struct
 import sys
 
+from selectolax.lexbor import SelectolaxError
+
 from dbmine_crawler import limits
 from dbmine_crawler.errors import PageError
 
@@ -26,6 +28,8 @@ def serve() -> None:
                 outcome = function(*arguments)
             except PageError as error:
                 outcome = error
+            except (MemoryError, SelectolaxError):
+                outcome = PageError(f"the page needs more than {limits.PARSE_BYTES >> 20:,} MiB to parse")
             except Exception as error:
                 outcome = PageError(f"the page could not be parsed: {type(error).__name__} {error}".strip())
             answer = pickle.dumps(outcome, pickle.HIGHEST_PROTOCOL)

@@ -157,6 +157,6 @@ class _Process(asyncio.SubprocessProtocol):
             with suppress(TimeoutError):
                 async with asyncio.timeout(limits.PARSE_SECONDS / 10):
                     await self._ended.wait()
-                return f"the page crashed the parser, or needs more than {limits.PARSE_BYTES >> 20:,} MiB to parse"
+                return "the page crashed the parser"
             ticks = ticks + 1 if busy and answers == self._answers else 0
         return f"parsing took more than {limits.PARSE_SECONDS:g} seconds"

@@ -58,7 +58,7 @@ class Reply:
 
     @property
     def ok(self) -> bool:
-        return self.status is not None and 200 <= self.status < 300
+        return self.status is not None and 200 <= self.status < 300 and self.status != 206  # a part is no page
 
     @property
     def location(self) -> str:

@@ -73,7 +73,7 @@ class Scheduler:
                 return
             if job.turn > level.turn and level.tasks:
                 if level.timer is None:
-                    patience = _PATIENCE_SECONDS + _JOBS_A_CONNECTION * host.limiter.delay
+                    patience = _PATIENCE_SECONDS + level.running * host.limiter.delay
                     level.timer = asyncio.get_running_loop().call_later(patience, self._stop_waiting, host)
                 return
             if (job.adds_row and self._reserved >= self._room()) or self._is_behind():

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import accumulate
 
 from dbmine_crawler import traps
 from dbmine_crawler.errors import CrawlError
@@ -15,7 +16,7 @@ class Scope:
         self._name = options.scope
         self._include = _compile("include", options.include)
         self._exclude = _compile("exclude", options.exclude)
-        self._folders: dict[str, tuple[str, ...]] = {}  # by host or domain
+        self._folders: dict[str, set[str]] = {}  # by host or domain
         for seed in seeds:
             self._add(seed)
 
@@ -28,9 +29,14 @@ class Scope:
 
     def _add(self, seed: str) -> None:
         self.seeds[seed] = None
-        folders, folder = self._folders.get(self._site(seed), ()), _folder(seed) if self._name == "path" else "/"
-        if folder not in folders:
-            self._folders[self._site(seed)] = (*folders, folder)
+        self._folders.setdefault(self._site(seed), set()).add(_folder(seed))
+
+    def _is_near_a_seed(self, url: str) -> bool:
+        folders = self._folders.get(self._site(url))
+        if folders is None or self._name != "path":
+            return folders is not None
+        segments = url.removeprefix(origin_of(url)).partition("?")[0].split("/")[:-1]
+        return not folders.isdisjoint(accumulate(segment + "/" for segment in segments))
 
     def _site(self, url: str) -> str:
         return domain_of(hostname_of(url)) if self._name == "domain" else host_of(url)
@@ -38,7 +44,7 @@ class Scope:
     def __contains__(self, url: str) -> bool:
         if url in self.seeds:
             return True
-        if self._name != "any" and not url.startswith(self._folders.get(self._site(url), ()), url.index("/", 8)):
+        if self._name != "any" and not self._is_near_a_seed(url):
             return False
         if self._include and not _matches(self._include, url):
             return False

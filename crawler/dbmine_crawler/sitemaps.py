@@ -42,4 +42,6 @@ def _unescape(text: str) -> str:
 
 
 def _valid(urls: list[str | None]) -> list[str]:
+    if len(urls) > limits.SITEMAP_URLS:
+        raise PageError(f"it lists more than {limits.SITEMAP_URLS:,} URLs")
     return list(dict.fromkeys(filter(None, urls)))

@@ -63,6 +63,7 @@ class Transport(httpx.AsyncBaseTransport):
                 max_line_size=limits.HEADER_BYTES,
                 max_field_size=limits.HEADER_BYTES,
             )
+            self._sessions[proxied]._retry_connection = False  # its own second try would pass the limiter by
         return self._sessions[proxied]
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:

@@ -75,6 +75,7 @@ class Visitor:
         if page.retry and job.stored and job.stored.is_good:
             self._notes.kept += 1
             return
+        self._notes.gone += page.status in (404, 410) and job.stored is not None and job.stored.is_good
         page.depth, page.trap_steps = divmod(job.rank, RANKS_A_DEPTH)
         if page.redirect_to and len(job.via) >= limits.REDIRECTS:
             page.error = f"more than {limits.REDIRECTS} redirects in a row"

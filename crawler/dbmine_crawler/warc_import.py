@@ -79,17 +79,21 @@ class Import:
 
 def _replies(path: str, max_bytes: int) -> Iterator[Reply | None]:
     """A reply for each record that is a page's, and None for each other record."""
-    records = 0
+    records = end = 0
     try:
         with open(path, "rb") as file:
-            for record in WARCIterator(file):
+            iterator = WARCIterator(file)
+            for record in iterator:
                 reply = _reply(record, max_bytes)
                 while record.raw_stream.read(1 << 20):
                     yield None
-                if getattr(record.raw_stream, "limit", 0):
+                if not record.rec_headers.get_header("Content-Length") or record.raw_stream.limit:
                     raise EOFError
-                records += 1
+                records, end = records + 1, iterator.get_record_offset() + iterator.get_record_length()
                 yield reply
+            file.seek(end)
+            if records == 0 or file.read(1 << 10).strip():  # warcio ends quietly at a torn header
+                raise EOFError
     except OSError as error:
         raise CrawlError(f"cannot read '{path}': {error.strerror or error}") from error
     except Exception as error:  # warcio has no one kind of error for a damaged file

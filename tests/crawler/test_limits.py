@@ -13,6 +13,7 @@ from dbmine_crawler import limits
 from tests.crawler.sites import Answer, page
 
 BODY = page("/next", title="Whole").encode()
+CHUNKED = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 
 def encoded(body, coding="gzip"):
@@ -63,6 +64,8 @@ def test_a_page_past_a_limit_is_an_error_and_is_not_stored(outcomes, sql):
         "/damaged": (encoded(b"\x1f\x8b" + BODY), "the compressed body is damaged"),
         "/brotli": (encoded(BODY, "br"), "the body is compressed with br, which was not asked for"),
         "/short": (Answer(BODY, headers={"Content-Length": 999, "Connection": "close"}), "the body was cut short"),
+        "/chunks": (Answer(raw=CHUNKED + b"3\r\n<p>\r\n"), "the body was cut short"),
+        "/part": (Answer(BODY, status=206), "HTTP 206 Partial Content"),
         "/bomb": (encoded(gzip.compress(BODY + b" " * 5_000_000) * 200), too_large),
         "/large": (Answer(BODY + b" " * 2_000_000), too_large),
         "/endless": (endless(BODY, "text/html"), too_large),

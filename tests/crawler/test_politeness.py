@@ -86,7 +86,7 @@ def test_a_5xx_robots_forbids_all_until_a_later_call(serve, crawl):
 def test_an_unreachable_robots_forbids_all(serve, crawl, pages):
     site = serve({**TWO, "/robots.txt": Answer(raw=b"")})
     assert "robots.txt cannot be read: the server closed the connection" in crawl(site).note
-    assert site.page_hits == {} and pages("error")["/"].startswith("robots.txt cannot be read")
+    assert site.hits == {"/robots.txt": 3} and pages("error")["/"].startswith("robots.txt cannot be read")
     del site.routes["/robots.txt"]
     assert crawl(site)[:4] == (3, 2, 0, 0)
 

@@ -254,7 +254,7 @@ def test_refresh(serve, crawl, pages, edges):
     routes["/"] = lambda request: Answer(status=304 if request.headers["If-None-Match"] == '"1"' else 400)
     routes["/dated"] = lambda request: Answer(status=304 if "2024" in request.headers["If-Modified-Since"] else 400)
     routes |= {"/changed": versioned(page("/new", title="New"), etag='"2"'), "/new": page()}
-    assert crawl(site, refresh=True).note == "1 page could not be refreshed and stayed unchanged"
+    assert crawl(site, refresh=True).note == "1 page had gone. 1 page could not be refreshed and stayed unchanged"
     assert pages("(status, title)") == {
         **dict.fromkeys(["/", "/dated", "/down", "/new"], (200, "A page")),
         "/changed": (200, "New"),

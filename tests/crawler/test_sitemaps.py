@@ -49,6 +49,7 @@ def test_every_kind_of_sitemap(serve, crawl, pages):
         (Answer(gzip.compress(urlset("/a").body)[:-12]), "the compressed body is cut short"),
         (Answer(b"\x1f\x8b\x08 not gzip at all"), "the compressed body is damaged"),
         (lambda request: packed(bytes(limits.SITEMAP_BYTES + 1)), "the body is larger than 67,108,864 bytes"),
+        (lambda request: text("http://127.0.0.1/\n" * 250_001), "it lists more than 250,000 URLs"),
         (text("\0\1\2"), "not a sitemap"),
         (redirect("/bad"), "its redirects lead nowhere"),
     ],

@@ -82,10 +82,9 @@ def test_a_torn_record(serve, crawl, sql, tmp_path, name, kept):
     crawl(site, warc=str(path), max_pages=1)
     crawl(site.url + "deep", warc=str(other), max_pages=1, sitemaps=False, schema="other")
     path.write_bytes(path.read_bytes() + other.read_bytes()[:kept])
-    if kept < 0:
-        with pytest.raises(duckdb.Error, match=r"import_warc: .* is damaged or cut short after \d records"):
-            sql("CALL import_warc(?, 'archive')", str(path))
-        assert sql("SELECT url FROM archive.pages") == [(site.url,)]
+    with pytest.raises(duckdb.Error, match=r"import_warc: .* is damaged or cut short after \d records"):
+        sql("CALL import_warc(?, 'archive')", str(path))
+    assert sql("SELECT url FROM archive.pages") == [(site.url,)]
     crawl(site, warc=str(path))
     assert {url for _, url, _ in records(path)} >= {site.origin + each for each in ROUTES}
 
