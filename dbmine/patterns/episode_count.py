@@ -25,10 +25,10 @@ def count_windows(timeline: Timeline, types: Sequence[int], earlier: Sequence[fr
         raise InputError(
             f"episode repeats events across parallel parts in more than {MAX_ORDERS:,} orders. Repeat fewer of them"
         )
-    count = len(timeline.events)  # also the row that stands for no match
-    by_type = gathered(timeline.events, np.arange(count, dtype=np.int32), max(types) + 1)
+    count = len(timeline.leaves)  # also the row that stands for no match
+    by_type = gathered(timeline.events[:count], np.arange(count, dtype=np.int32), max(types) + 1)
     rows = {each: np.append(by_type.values[slice(*by_type.offsets[each : each + 2])], count) for each in set(types)}
-    next_time, enters = np.append(timeline.next_time, count), np.append(timeline.enters, timeline.window_count)
+    next_time, enters = np.append(timeline.next_time, count), timeline.enters
     since = np.append(0, timeline.leaves)
 
     def windows(first: int) -> int:

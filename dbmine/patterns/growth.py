@@ -12,7 +12,7 @@ from dbmine.patterns.lists import shares
 from dbmine.patterns.quota import Quota
 from dbmine.patterns.sequence_scan import Sequences
 from dbmine.patterns.sequence_scan import scan as scan_sequences
-from dbmine.patterns.tally import CURSOR, MARK, OCCURRENCES, SUPPORT
+from dbmine.patterns.tally import TALLY
 from dbmine.runtime import Array, Lists, Work
 from dbmine.runtime.arrays import offsets_of
 from dbmine.runtime.kernel import kernel
@@ -32,10 +32,14 @@ class Patterns:
     counts: Array
     symbols: Lists
 
-    def steps(self, rows: Array | None = None) -> Lists:
+    def steps(self, rows: Array | None = None, codes: Array | None = None) -> Lists:
+        """`codes` has the item that each number in the search stood for."""
         symbols = self.symbols if rows is None else self.symbols.take(rows)
         starts_step = symbols.values & 1 == 0
-        steps = Lists(np.append(starts_step.nonzero()[0], len(starts_step)), symbols.values >> 1)
+        items = symbols.values >> 1
+        if codes is not None:
+            items = np.sort(starts_step.cumsum() << 32 | codes[items]).astype(np.int32)
+        steps = Lists(np.append(starts_step.nonzero()[0], len(starts_step)), items)
         return Lists(offsets_of(starts_step)[symbols.offsets], steps)
 
 
@@ -93,7 +97,7 @@ class Growth:
         return Patterns(parents, nodes["count"].copy(), symbols)
 
     def _scratch(self) -> tuple[Array, Array]:
-        return np.zeros((self._symbol_count, 4), np.int64), np.empty(self._symbol_count + 1, np.int32)
+        return np.zeros(self._symbol_count, TALLY), np.empty(self._symbol_count + 1, np.int32)
 
     def _extend(self, batch: _Batch, tally: Array, symbols: Array) -> _Batch:
         """The children of the batch's next patterns."""
@@ -170,26 +174,26 @@ def _extend(
             seen = _scan(sequences, episodes, symbol, own, tally, symbols, out, np.bool_(False))
         new_count, new_size = count, size
         for at in range(seen):
-            if tally[symbols[at], SUPPORT] >= min_count:
+            if tally[symbols[at]].support >= min_count:
                 new_count += 1
-                new_size += 0 if is_last else tally[symbols[at], OCCURRENCES]
+                new_size += 0 if is_last else tally[symbols[at]].occurrences
         fits = new_count <= len(children) and new_size <= len(out)
         if not fits and count == 0:
             return pattern, seen, new_count, new_size
         for at in range(seen):
             extension = symbols[at]
-            if fits and tally[extension, SUPPORT] >= min_count:
+            if fits and tally[extension].support >= min_count:
                 child = children[count]
-                child.parent, child.symbol, child.count = first_id + pattern, extension, tally[extension, SUPPORT]
-                tally[extension, CURSOR] = child_offsets[count] + 1
-                child_offsets[count + 1] = child_offsets[count] + (0 if is_last else tally[extension, OCCURRENCES])
+                child.parent, child.symbol, child.count = first_id + pattern, extension, tally[extension].support
+                tally[extension].cursor = child_offsets[count] + 1
+                child_offsets[count + 1] = child_offsets[count] + (0 if is_last else tally[extension].occurrences)
                 count += 1
-            tally[extension, MARK] = 0
+            tally[extension].mark = 0
         if fits and new_size > size:
             _scan(sequences, episodes, symbol, own, tally, symbols, out, np.bool_(True))
         for at in range(seen):
-            for column in range(4):
-                tally[symbols[at], column] = 0
+            entry = tally[symbols[at]]
+            entry.mark = entry.support = entry.occurrences = entry.cursor = 0
         if not fits:
             return pattern, 0, count, size
         seen, size = 0, new_size

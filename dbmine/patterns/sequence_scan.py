@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dbmine.patterns.lists import distinct
-from dbmine.patterns.tally import CURSOR, MARK, OCCURRENCES, SUPPORT
 from dbmine.runtime import Array
 from dbmine.runtime.arrays import offsets_of
-from dbmine.runtime.kernel import kernel
+from dbmine.runtime.kernel import kernel, prefetch
 
+_LOOK_AHEAD = 6
 _OCCURRENCE = np.dtype([("row", np.int32), ("start", np.int32)])
 
 
@@ -56,6 +56,13 @@ def scan(data: Sequences, symbol: int, occurrences: Array, tally: Array, symbols
     items, times, sequences, next_step, next_sequence, max_gap, max_span = data
     seen = 0
     for at in range(len(occurrences)):
+        if at + 2 * _LOOK_AHEAD < len(occurrences):
+            soon = occurrences[at + 2 * _LOOK_AHEAD].row
+            prefetch(items, soon)
+            prefetch(times, soon)
+            prefetch(sequences, soon)
+            prefetch(next_step, soon)
+            prefetch(next_sequence, sequences[occurrences[at + _LOOK_AHEAD].row])
         row, start = occurrences[at].row, occurrences[at].start
         if symbol < 0:
             first, later, end, deadline = 0, 0, len(items), 1 << 62
@@ -70,13 +77,14 @@ def scan(data: Sequences, symbol: int, occurrences: Array, tally: Array, symbols
             extension = np.uint64(2 * items[other] + (other < later))
             if not fill:
                 mark = sequences[other] + 1
-                symbols[np.uint64(seen)] = extension
-                seen += tally[extension, MARK] == 0
-                tally[extension, SUPPORT] += tally[extension, MARK] != mark
-                tally[extension, OCCURRENCES] += 1
-                tally[extension, MARK] = mark
-            elif tally[extension, CURSOR]:
-                written = out[np.uint64(tally[extension, CURSOR] - 1)]
+                if tally[extension].cursor == 0:
+                    tally[extension].cursor, symbols[seen] = -1, extension
+                    seen += 1
+                tally[extension].support += tally[extension].mark != mark
+                tally[extension].occurrences += 1
+                tally[extension].mark = mark
+            elif tally[extension].cursor > 0:
+                written = out[np.uint64(tally[extension].cursor - 1)]
                 written.row, written.start = other, other if symbol < 0 else start
-                tally[extension, CURSOR] += 1
+                tally[extension].cursor += 1
     return seen

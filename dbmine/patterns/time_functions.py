@@ -114,8 +114,8 @@ def frequent_episodes(
     """
     if len(t) == 0:
         return {}
-    found, total = _episodes(context, t, context.work.free_rows)
-    return {"steps": found.steps(), "windows": found.counts, "frequency": found.counts / total}
+    found, codes, total = _episodes(context, t, context.work.free_rows)
+    return {"steps": found.steps(codes=codes), "windows": found.counts, "frequency": found.counts / total}
 
 
 @table_function(
@@ -153,12 +153,12 @@ def episode_rules(
 
     if len(t) == 0:
         return {}
-    found, total = _episodes(context, t, working_limit(context.work))
+    found, codes, total = _episodes(context, t, working_limit(context.work))
     parts, wholes = confident_parts(found, min_confidence, context.work)
     windows = found.counts[wholes]
     return {
-        "antecedent": found.steps(parts),
-        "episode": found.steps(wholes),
+        "antecedent": found.steps(parts, codes),
+        "episode": found.steps(wholes, codes),
         "windows": windows,
         "frequency": windows / total,
         "confidence": windows / found.counts[parts],
@@ -210,13 +210,17 @@ def _timeline(context: Context, rows: Rows, kept: Array | slice) -> "Timeline":
     return timeline(clock.ticks[kept], rows["event"][kept], clock.span, width, step)
 
 
-def _episodes(context: Context, rows: Rows, limit: int) -> tuple["Patterns", int]:
-    """The frequent episodes, and the number of all windows."""
+def _episodes(context: Context, rows: Rows, limit: int) -> tuple["Patterns", Array | None, int]:
+    """The frequent episodes, the event that each of their numbers stands for, and the number of all windows."""
     from dbmine.patterns.episode_scan import Episodes, everywhere
     from dbmine.patterns.growth import Growth
 
     arguments, work = context.call.arguments, context.work
     timeline = _timeline(context, rows, slice(None))
+    codes = None
+    if arguments["kind"] != "serial":  # a step grows by higher numbers only, and few events are commoner than its last
+        codes = np.bincount(rows["event"]).argsort(kind="stable")
+        timeline = timeline._replace(events=codes.argsort().astype(np.int32)[timeline.events])
     least = least_count(arguments["min_frequency"], timeline.window_count)
     data = Episodes(timeline, arguments["kind"] != "parallel", arguments["kind"] != "serial")
     advice = "set max_size, raise min_frequency or lower width"
@@ -224,7 +228,7 @@ def _episodes(context: Context, rows: Rows, limit: int) -> tuple["Patterns", int
     quota.spend(0, 24 * len(rows))
     try:
         growth = Growth(data, len(context.keys["event"]), least, arguments["max_size"], quota, work)
-        return growth.patterns(everywhere(timeline)), timeline.window_count
+        return growth.patterns(everywhere(timeline)), codes, timeline.window_count
     except TooMany:
         problem = f"more than {max(limit, work.max_results):,} episodes are frequent"
         raise InputError(f"{problem}. Raise max_results, or {advice}") from None

@@ -8,8 +8,12 @@ import numpy as np
 
 from dbmine.runtime import Array, InputError
 
+BLOCK = 32
+
 
 class Timeline(NamedTuple):
+    """`events` and `enters` go on for a block past the last row, with events that are in no window."""
+
     events: Array
     enters: Array  # the first window that holds each event
     leaves: Array  # the first window after those
@@ -27,6 +31,9 @@ def timeline(times: Array, events: Array, span: int, width: Fraction, step: Frac
     times = times[order] * scale
     bounds = np.flatnonzero(np.concatenate([[True], times[1:] != times[:-1], [len(times) > 0]]))
     next_time = bounds[1:].astype(np.int32).repeat(bounds[1:] - bounds[:-1])
-    return Timeline(
-        events[order], times // stride, (times + reach) // stride, next_time, (span * scale + reach) // stride
+    count = (span * scale + reach) // stride
+    events, enters = (
+        np.append(events[order], np.zeros(BLOCK, np.int32)),
+        np.append(times // stride, [count] * (BLOCK + 1)),
     )
+    return Timeline(events, enters, (times + reach) // stride, next_time, count)

@@ -1,5 +1,6 @@
 """Sequences and episodes beside brute force."""
 
+import random
 from collections import Counter
 from itertools import combinations, groupby, pairwise, permutations, product
 
@@ -20,12 +21,12 @@ nestings = st.recursive(
 )
 
 
-@pytest.fixture(params=["one batch", "tiny batches"])
-def batches(request, monkeypatch):
-    if request.param == "tiny batches":
-        monkeypatch.setattr(growth, "_BATCH_PATTERNS", 2)
-        monkeypatch.setattr(growth, "_BATCH_OCCURRENCES", 3)
-        monkeypatch.setattr(lists, "_LEAST_SHARED_COST", 1)
+@pytest.fixture
+def batches(monkeypatch):
+    """So small that a few rows fill them, and are shared among threads."""
+    monkeypatch.setattr(growth, "_BATCH_PATTERNS", 5)
+    monkeypatch.setattr(growth, "_BATCH_OCCURRENCES", 12)
+    monkeypatch.setattr(lists, "_LEAST_SHARED_COST", 20)
 
 
 def selections(rows):
@@ -88,6 +89,18 @@ def test_episodes_and_their_rules(load, call, batches, kind, log, width, step, l
     rules = [(part, *row, row[1] / counts[part]) for row in frequent for part in parts_of(row[0])]
     got = call("episode_rules", "t", width, min_confidence=min_confidence, **options)
     assert sorted(got) == sorted(rule for rule in rules if rule[-1] >= min_confidence)
+
+
+@pytest.mark.parametrize("kind", ["serial", "parallel", "composite"])
+def test_mining_agrees_with_counting_where_windows_hold_many_events(load, call, kind):
+    draw = random.Random(3)
+    load(
+        "t", "time INT, event VARCHAR", [(draw.randrange(200), f"e{int(30 * draw.random() ** 2)}") for _ in range(600)]
+    )
+    found = sorted(call("frequent_episodes", "t", 25, kind=kind, step=2, min_frequency=0.3, max_size=3))
+    for steps, *numbers in draw.sample(found, 25):
+        episode = written(("()", [("{}", step) for step in steps]))
+        assert call("episode_frequency", "t", 25, episode, step=2) == [tuple(numbers)]
 
 
 def written(node):
