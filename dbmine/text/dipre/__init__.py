@@ -1,0 +1,1 @@
+"""DIPRE (Brin, "Extracting Patterns and Relations from the World Wide Web"), with Snowball's confidences."""
