@@ -81,8 +81,9 @@ def _send(each: Input, wires: dict[str, Wire]) -> str:
     sql = each.feed.select(f"source.{identifier(each.column.name)}", each.column)
     if isinstance(each.feed, KeyList):
         present = builtin("list_filter", sql, "lambda element: element IS NOT NULL")
-        return builtin("list_transform", present, f"lambda element: {wires[each.feed.domain].send('element')}")
-    return wires[each.feed.domain].send(sql) if isinstance(each.feed, Key) else sql
+        sent = wires[each.feed.domain].send("element", each.column.element_type)
+        return builtin("list_transform", present, f"lambda element: {sent}")
+    return wires[each.feed.domain].send(sql, each.column.type) if isinstance(each.feed, Key) else sql
 
 
 def _fetch(index: int, kind: str | KeyOf, wires: dict[str, Wire]) -> str:

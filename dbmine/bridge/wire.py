@@ -19,6 +19,7 @@ from dbmine.runtime import InputError
 SEPARATOR = b"\xff"
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
 _LOSES_TYPE_AS_TEXT = re.compile(r"\b(UNION\(|VARIANT\b(?! ))")
+_SORT_AS_TEXT = ("VARCHAR", "UUID", "BOOLEAN")
 _FIT_BIGINT = (INTEGER_TYPES - {"UBIGINT", "HUGEINT", "UHUGEINT"}) | {NULL_TYPE}
 
 
@@ -33,11 +34,11 @@ class Wire:
         """The SQL type in which the keys come back."""
         return "BIGINT" if self.compared_as in _FIT_BIGINT else "VARCHAR"
 
-    def send(self, sql: str) -> str:
+    def send(self, sql: str, sql_type: str) -> str:
         if self.compared_as in _FIT_BIGINT:
             return f"{sql}::BIGINT"
-        value = f"{sql}::{self.compared_as}"
-        if self.compared_as in ("VARCHAR", "UUID") and not self.folds:
+        value = _cast(sql, sql_type, self.compared_as)
+        if self.compared_as in _SORT_AS_TEXT and not self.folds:
             return f"{value}::VARCHAR"
         compared = value
         for fold in ["normalized_interval"] if self.compared_as == "INTERVAL" else self.folds:
@@ -49,7 +50,13 @@ class Wire:
     def receive(self, sql: str, depth: int) -> str:
         if self.returned_as == NULL_TYPE:
             return sql
-        return f"{sql}::{self.compared_as}{'[]' * depth}::{self.returned_as}{'[]' * depth}"
+        compared_as, returned_as = self.compared_as + "[]" * depth, self.returned_as + "[]" * depth
+        return _cast(f"{sql}::{compared_as}", compared_as, returned_as)
+
+
+def _cast(sql: str, own_type: str, wanted: str) -> str:
+    """Only where it is needed: the name of an ENUM lists all its values, which takes long to parse."""
+    return sql if own_type == wanted else f"{sql}::{wanted}"
 
 
 def wire_of(call: Call, domain: str) -> Wire:
