@@ -23,20 +23,20 @@ TITLES = "SELECT url, regexp_replace(title, '[\\s\\p{{Z}}]', '', 'g') FROM {}.we
 EDGES = "SELECT source, target FROM {}.web.links WHERE target LIKE 'http://127.%'"
 
 
-def call_crawl(path, arguments):
+def call_crawl(path, arguments, memory_limit=None):
     """Prints the pages, the seconds and the bytes of memory of one call. Like the peers' time, it has no imports."""
     import dbmine_crawler.api  # noqa: F401
 
-    con, rows = dbmine.connect(path), []
+    con, rows = dbmine.connect(path, config={"memory_limit": memory_limit} if memory_limit else {}), []
     con.execute("FROM dbmine_functions()").fetchall()  # pyarrow imports pandas on first use, if it is installed
     began = time.perf_counter()
     peak = extra_peak_bytes(lambda: rows.extend(con.execute(f"CALL crawl({arguments})").fetchall()))
     print(rows[0][0], time.perf_counter() - began, peak)
 
 
-def ours(path, arguments):
+def ours(path, *arguments):
     Path(path).unlink(missing_ok=True)
-    return [float(word) for word in in_fresh_process(__file__, "--call", path, arguments).split()]
+    return [float(word) for word in in_fresh_process(__file__, "--call", path, *arguments).split()]
 
 
 def theirs(python, name, seed, path):
@@ -81,11 +81,11 @@ def slow_hosts(scratch, pages_a_host=20):
     yield hosts, f"{pages:,.0f}", f"{seconds:.1f}", f"{least:.1f}", f"{least / seconds:.0%}"
 
 
-def memory(scratch, sizes):
+def memory(scratch, sizes, limit):
     for count in sizes:
         with crawl_sites.endless_server(1, 0, count) as port:
             path = f"{scratch}/dbmine.duckdb"
-            pages, seconds, peak = ours(path, f"'http://127.0.0.1:{port}/0.html', max_pages := {count}")
+            pages, seconds, peak = ours(path, f"'http://127.0.0.1:{port}/0.html', max_pages := {count}", limit)
         yield f"{pages:,.0f}", f"{seconds:.1f}", f"{peak / 1e6:,.0f}", f"{Path(path).stat().st_size / 1e6:,.0f}"
 
 
@@ -97,6 +97,7 @@ def main():
     )
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--sizes", type=int, nargs="+", default=[20_000, 200_000])
+    parser.add_argument("--memory-limit", default="", help="DuckDB's, for the memory part")
     chosen = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         if sites := [part for part in chosen.parts if part == "made" or part in PACKAGED]:
@@ -105,7 +106,10 @@ def main():
         if "hosts" in chosen.parts:
             print_table(["Hosts", "Pages", "Seconds", "Least that politeness allows", "Share"], slow_hosts(scratch))
         if "memory" in chosen.parts:
-            print_table(["Pages", "Seconds", "Extra peak memory, MB", "File, MB"], memory(scratch, chosen.sizes))
+            print_table(
+                ["Pages", "Seconds", "Extra peak memory, MB", "File, MB"],
+                memory(scratch, chosen.sizes, chosen.memory_limit),
+            )
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ CONNECTIONS = 16
 
 
 def with_parsel(html):
-    root = Selector(body=html, encoding="utf-8").root
+    root = Selector(body=html, encoding="utf-8", type="html").root
     anchors = [(anchor.get("href"), anchor.text_content()) for anchor in root.xpath("//a[@href]")]
     etree.strip_elements(root, "script", "style", with_tail=False)
     return root.findtext(".//title"), " ".join(root.body.itertext()), anchors
