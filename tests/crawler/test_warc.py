@@ -1,4 +1,5 @@
 import gzip
+import shutil
 import subprocess
 
 import duckdb
@@ -47,6 +48,7 @@ def test_a_written_file_gives_the_same_crawl(serve, crawl, sql, tmp_path, name):
     assert_same_crawl(sql)
 
 
+@pytest.mark.skipif(not shutil.which("wget"), reason="needs wget")
 @pytest.mark.parametrize("options", [[], ["--no-warc-compression"]])
 def test_imports_what_wget_wrote(serve, crawl, sql, tmp_path, options):
     site = serve(ROUTES)
