@@ -18,7 +18,7 @@ from dbmine_crawler.errors import CrawlError
 from dbmine_crawler.links import NAVIGATION, NOFOLLOW, TRAP, Links
 from dbmine_crawler.page import Page
 from dbmine_crawler.reply import Reply
-from dbmine_crawler.tables import TABLES, open_schema
+from dbmine_crawler.tables import TABLES, drop_if_empty, open_schema
 from dbmine_crawler.traps import MOST_STEPS
 
 RANKS_A_DEPTH = MOST_STEPS + 1
@@ -98,6 +98,10 @@ class Store:
             yield
         finally:
             _busy.discard(key)
+
+    def drop_if_unused(self) -> None:
+        with self.exclusively():
+            drop_if_empty(self._cursor, self._schema)
 
     def query(self, sql: str, **tables: Any) -> list[Any]:
         """Run SQL in which {schema} is the crawl's, and each Arrow table is `__crawl_` plus its name."""

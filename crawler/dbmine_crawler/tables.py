@@ -53,6 +53,7 @@ _VIEWS = {"graph": "NOT nofollow", "content_graph": "NOT nofollow AND NOT naviga
 # Left to choose, DuckDB spends more time on trying out codecs than the crawler on fetching. Queries mostly read `text`.
 _CODECS = {"html": "USING COMPRESSION zstd", "text": "USING COMPRESSION uncompressed"}
 
+_COUNT_SCHEMAS = "SELECT count(*) FROM system.main.duckdb_schemas() WHERE database_name = current_database()"
 _GRAPH = """
 WITH RECURSIVE landing(url, page) AS (
     SELECT url, url FROM {schema}.pages
@@ -93,6 +94,17 @@ def open_schema(cursor: duckdb.DuckDBPyConnection, schema: str) -> tuple[str, st
     return full_name, path or ""
 
 
+def drop_if_empty(cursor: duckdb.DuckDBPyConnection, full_name: str) -> None:
+    counts = " + ".join(f"(SELECT count(*) FROM {full_name}.{table})" for table in TABLES if table != "crawl_state")
+    if cursor.execute(f"SELECT {counts}").fetchall() == [(0,)]:
+        made_schema = cursor.execute(f"FROM {full_name}.crawl_state WHERE name = 'made the schema'").fetchall()
+        drops = [f"DROP VIEW {full_name}.{view}" for view in _VIEWS] + [f"DROP TABLE {full_name}.{t}" for t in TABLES]
+        cursor.execute(f"BEGIN; {'; '.join(drops)}; COMMIT")
+        if made_schema:
+            with suppress(duckdb.DependencyException):  # the user has put something there since
+                cursor.execute(f"DROP SCHEMA {full_name}")
+
+
 def _columns(cursor: duckdb.DuckDBPyConnection, schema: str) -> dict[str, dict[str, str]]:
     rows = cursor.execute(
         "SELECT schema_name, table_name, column_name, data_type FROM system.main.duckdb_columns() "
@@ -113,14 +125,17 @@ def _create(cursor: duckdb.DuckDBPyConnection, full_name: str, schema: str) -> N
 
 
 def _create_with(cursor: duckdb.DuckDBPyConnection, full_name: str, schema: str, codecs: dict[str, str]) -> None:
-    cursor.execute(f"BEGIN; CREATE SCHEMA IF NOT EXISTS {full_name}")
+    cursor.begin()
+    schemas = cursor.execute(_COUNT_SCHEMAS).fetchall()
+    cursor.execute(f"CREATE SCHEMA IF NOT EXISTS {full_name}")
+    is_new = cursor.execute(_COUNT_SCHEMAS).fetchall() != schemas
     for table, columns in TABLES.items():
         definitions = [f"{quote(name)} {kind} {codecs.get(name, '')}" for name, kind in columns.items()]
         cursor.execute(f"CREATE TABLE {full_name}.{table} ({', '.join(definitions)})")
     for view, condition in _VIEWS.items():  # without the catalog's name, which changes with the file's
         query = _GRAPH.format(schema=schema, html_types=HTML_TYPES, condition=condition)
         cursor.execute(f"CREATE VIEW {full_name}.{view} AS {query}")
-    state = f"('format', '{FORMAT_VERSION}'), ('id', '{uuid.uuid4()}')"
+    state = f"('format', '{FORMAT_VERSION}'), ('id', '{uuid.uuid4()}')" + ", ('made the schema', 'true')" * is_new
     cursor.execute(f"INSERT INTO {full_name}.crawl_state VALUES {state}; COMMIT")
 
 

@@ -3,7 +3,7 @@
 from dbmine.bridge.arguments import Range
 from dbmine.bridge.call import Call
 from dbmine.bridge.context import Context
-from dbmine.bridge.declare import Result, scalar_function, table_function
+from dbmine.bridge.declare import Result, Setup, scalar_function, table_function
 from dbmine.bridge.feeds import Feed, Key, KeyList, KeyOf, Number, Reads, Rows, Text
 from dbmine.bridge.quoting import identifier, literal
 from dbmine.bridge.schema import Column
@@ -21,6 +21,7 @@ __all__ = [
     "Reads",
     "Result",
     "Rows",
+    "Setup",
     "Text",
     "identifier",
     "literal",

@@ -85,10 +85,20 @@ class Function:
 
 
 @dataclass(frozen=True)
+class Setup:
+    """How to make an effect's tables ahead of its call; see setup.py. Each step gets a cursor and one argument."""
+
+    argument: str
+    create: Callable[[Any, Any], None]
+    drop_unused: Callable[[Any, Any], None]
+
+
+@dataclass(frozen=True)
 class TableFunction(Function):
     returns: Returns | Callable[["Call"], Returns]
     grouped: str | None
     effect: bool
+    setup: Setup | None
     unordered: bool
 
     @cached_property
@@ -119,6 +129,7 @@ def table_function(
     *,
     grouped: str | None = None,
     effect: bool = False,
+    setup: Setup | None = None,
     unordered: bool = False,
 ) -> Callable[[Body], Body]:
     """Declare a function that takes a `Context` and the SQL arguments, and returns a `Result` or yields several.
@@ -131,7 +142,7 @@ def table_function(
     def declare(body: Body) -> Body:
         parameters = _parameters(body)[1:]
         first = next((each.name for each in parameters if each.reads and not each.hidden and not effect), None)
-        FUNCTIONS[body.__name__] = TableFunction(body, parameters, returns, grouped or first, effect, unordered)
+        FUNCTIONS[body.__name__] = TableFunction(body, parameters, returns, grouped or first, effect, setup, unordered)
         return body
 
     return declare

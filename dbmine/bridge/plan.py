@@ -6,7 +6,7 @@ time. All of that happens inside the caller's query, which is why CTEs, temp tab
 
 import json
 
-from dbmine.bridge import probe
+from dbmine.bridge import probe, setup
 from dbmine.bridge.call import Call, Input
 from dbmine.bridge.feeds import Key, KeyList, KeyOf
 from dbmine.bridge.quoting import builtin, identifier, literal, relation_sql
@@ -30,6 +30,7 @@ def plan(spec_text: str) -> str:
                 return probe.probe_then(source, builtin("__dbmine_plan", literal(next_spec)))
         return _whole_plan(call)
     except InputError as error:
+        setup.undo(spec["function"])
         return "FROM " + builtin("query", builtin("error", literal(error_message(spec["function"], error))))
 
 

@@ -6,7 +6,7 @@ import uuid
 import duckdb
 
 from dbmine.bridge.database import Database
-from dbmine.bridge.declare import FUNCTIONS, REQUIRED, Function, ScalarFunction
+from dbmine.bridge.declare import FUNCTIONS, REQUIRED, Function, ScalarFunction, TableFunction
 from dbmine.bridge.quoting import builtin, identifier, literal
 from dbmine.bridge.udfs import create_udfs
 
@@ -63,10 +63,14 @@ def _body(function: Function, token: str) -> str:
         unpack = f"lambda o: CASE WHEN o.error IS NULL THEN o.value ELSE {builtin('error', 'o.error')} END"
         return f"{builtin('list_transform', builtin('list_value', outcome), unpack)}[1]::{function.returns}"
     arguments = builtin("struct_pack", *(f"{name} := {name}" for name in names)) if names else "NULL"
-    spec = builtin(
-        "struct_pack",
-        f"function := {literal(function.name)}",
-        f"database := {literal(token)}",
-        f"arguments := {arguments}",
-    )
-    return f"TABLE FROM {builtin('query', builtin('__dbmine_plan', builtin('to_json', spec)))}"
+    planned = _query_from("__dbmine_plan", function, token, f"arguments := {arguments}")
+    if isinstance(function, TableFunction) and function.setup:
+        fields = f"catalog := {builtin('current_database')}", f"argument := {identifier(function.setup.argument)}"
+        first = _query_from("__dbmine_setup", function, token, *fields)
+        return f"TABLE SELECT planned.* FROM {first} setup, {planned} planned"
+    return f"TABLE FROM {planned}"
+
+
+def _query_from(udf: str, function: Function, token: str, *fields: str) -> str:
+    spec = builtin("struct_pack", f"function := {literal(function.name)}", f"database := {literal(token)}", *fields)
+    return builtin("query", builtin(udf, builtin("to_json", spec)))

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 from duckdb.func import ARROW, SPECIAL
 
-from dbmine.bridge import interrupts, probe
+from dbmine.bridge import interrupts, probe, setup
 from dbmine.bridge.call import Call
 from dbmine.bridge.declare import FUNCTIONS, ScalarFunction
 from dbmine.bridge.plan import error_message, plan
@@ -126,6 +126,7 @@ def create_udfs(cursor: duckdb.DuckDBPyConnection) -> None:
     create: Callable[..., Any] = cursor.create_function
     vectorised = {"type": ARROW, "null_handling": SPECIAL}
     create("__dbmine_plan", _plan, ["VARCHAR"], "VARCHAR")
+    create("__dbmine_setup", setup.run, ["VARCHAR"], "VARCHAR")
     create("__dbmine_note", probe.note, ["VARCHAR", "VARCHAR"], "VARCHAR")
     create("__dbmine_open", _open, ["VARCHAR", "VARCHAR"], "BIGINT", side_effects=True)
     create("__dbmine_sink", _sink, None, "BOOLEAN", side_effects=True, **vectorised)

@@ -1,10 +1,13 @@
 """The web functions' SQL face. The crawler is imported on first use."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
+import duckdb
+
 import dbmine_crawler
-from dbmine.bridge import Context, Range, Reads, Result, Rows, Text, scalar_function, table_function
+from dbmine.bridge import Context, Range, Reads, Result, Rows, Setup, Text, scalar_function, table_function
 from dbmine.runtime import InputError
 from dbmine_crawler import options
 from dbmine_crawler.errors import PageError
@@ -27,7 +30,24 @@ Css = Annotated[str, "A CSS selector."]
 MaxBytes = Annotated[int, Range(1), "The largest page, in bytes after decompression."]
 
 
-@table_function(SUMMARY, effect=True)
+def _create_tables(cursor: Any, schema: str) -> None:
+    from dbmine_crawler.tables import open_schema
+
+    with suppress(dbmine_crawler.CrawlError):  # the call reports it
+        open_schema(cursor, schema)
+
+
+def _drop_unused_tables(cursor: Any, schema: str) -> None:
+    from dbmine_crawler.store import Store
+
+    with suppress(dbmine_crawler.CrawlError):
+        Store(cursor, schema).drop_if_unused()
+
+
+TABLES = Setup("schema", _create_tables, _drop_unused_tables)
+
+
+@table_function(SUMMARY, effect=True, setup=TABLES)
 def crawl(
     context: Context,
     seeds: Annotated[list[str] | None, "The URL or URLs to start from."] = None,
@@ -61,7 +81,7 @@ def crawl(
     return _fill(context, dbmine_crawler.crawl, urls, **chosen)
 
 
-@table_function(SUMMARY, effect=True)
+@table_function(SUMMARY, effect=True, setup=TABLES)
 def import_warc(
     context: Context,
     path: Annotated[str, "A WARC file, plain or compressed, or a glob of several."],
@@ -124,5 +144,7 @@ def _fill(context: Context, function: Callable[..., "Summary"], *arguments: Any,
         with context.cursor() as cursor:
             summary = function(cursor, *arguments, progress=progress, **chosen)
     except dbmine_crawler.CrawlError as error:
+        with suppress(duckdb.Error), context.cursor() as cursor:
+            _drop_unused_tables(cursor, chosen["schema"])
         raise InputError(str(error)) from error
     return {name: [value] for name, value in summary._asdict().items()}

@@ -190,7 +190,7 @@ def test_max_seconds_stops_and_the_next_call_goes_on(serve, crawl):
 def test_bad_arguments(sql, arguments, message):
     with pytest.raises(duckdb.Error, match=f"crawl: .*{message}"):
         sql(f"CALL crawl({arguments})")
-    assert sql("FROM duckdb_tables()") == []
+    assert sql("FROM duckdb_tables()") == sql("FROM duckdb_schemas() WHERE schema_name = 'web'") == []
 
 
 def test_sql_call_in_an_open_transaction_commits_on_its_own(serve, crawl, sql):
@@ -204,3 +204,13 @@ def test_sql_call_that_an_open_transaction_blocks(serve, crawl, sql):
     sql("BEGIN; CREATE SCHEMA web")
     with pytest.raises(duckdb.Error, match=r"crawl: an open transaction has changed .* COMMIT or ROLLBACK"):
         crawl(serve(SMALL))
+
+
+@pytest.mark.parametrize("seeds", ["'{}'", "['{}'], headers := {{'A': 'b'}}", "seed_table := 'todo'"])
+def test_a_first_call_does_not_keep_its_pages_in_memory(serve, tmp_path, seeds):
+    site = serve({"/": page(*range(20)), "*": "<p>" + "words " * 200_000})
+    with dbmine.connect(tmp_path / "mart.duckdb") as connection:
+        connection.execute("SET checkpoint_threshold = '1KB'; CREATE TABLE todo AS SELECT ? AS url", [site.url])
+        connection.execute(f"CALL crawl({seeds.format(site.url)})").fetchall()
+        held = "SELECT coalesce(sum(memory_usage_bytes), 0) FROM duckdb_memory() WHERE tag = 'OVERFLOW_STRINGS'"
+        assert connection.execute(held).fetchall()[0][0] < 5_000_000
