@@ -18,7 +18,7 @@ _CODED_LISTS = pa.large_list(pa.dictionary(pa.int32(), pa.large_string()))
 def _carriers() -> dict[str, Any]:
     carriers = {}
     for name, kind in ("BIGINT", pa.int64()), ("DOUBLE", pa.float64()), ("VARCHAR", pa.large_string()):
-        for depth in range(3):
+        for depth in range(4):
             carriers[name + "[]" * depth] = kind
             kind = pa.large_list(kind)
     return carriers

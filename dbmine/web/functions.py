@@ -127,6 +127,16 @@ def html_attribute(html: Html, css: Css, name: Annotated[str, "The attribute's n
     return _extract("attribute", html, css, name)
 
 
+@scalar_function("VARCHAR[][][]")
+def html_tables(html: Html) -> Any:
+    """Each table, as a list of rows of cell texts. A cell that spans several places stands in each.
+
+    Example:
+        SELECT unnest(html_tables('<table><tr><th>Title<th>Year<tr><td>Emma<td>1815</table>')[1]);
+    """
+    return _extract("tables", html)
+
+
 def _extract(name: str, *arguments: str) -> Any:
     from dbmine_crawler import extract
 

@@ -74,3 +74,28 @@ def test_clear_errors(sql):
         sql("SELECT html_select('<a>', 'a[')")
     with pytest.raises(duckdb.Error, match="html_text: elements are nested more than 10,000 deep"):
         sql("SELECT html_text(repeat('<div>', 500000))")
+
+
+@pytest.mark.parametrize(
+    ("html", "tables"),
+    [
+        (
+            "<tfoot><tr><td>sum<thead><tr><th>A<th> B <tbody><tr><td><td>x<br>y",
+            [[["A", "B"], ["", "x\ny"], ["sum", None]]],
+        ),
+        ("<tr><td rowspan=2>a<td colspan=2>b<tr><td>c<td>d", [[["a", "b", "b"], ["a", "c", "d"]]]),
+        (
+            "<tr><td>a<td rowspan=0>b<tr><td rowspan=9 colspan=x>c<tbody><tr><td>d",
+            [[["a", "b"], ["c", "b"], ["d", None]]],
+        ),
+        ("<tr><td>out<table><tr><td>in</table>", [[["out\nin"]], [["in"]]]),
+        ("", [[]]),
+    ],
+)
+def test_html_tables(sql, html, tables):
+    assert sql("SELECT html_tables(?), html_tables('<p>')", f"<table>{html}</table>") == [(tables, [])]
+
+
+def test_tables_of_too_many_cells(sql):
+    with pytest.raises(duckdb.Error, match=r"html_tables: .* more than 10,000,000 cells"):
+        sql("SELECT html_tables('<table>' || repeat('<tr><td colspan=1000 rowspan=0>', 20000))")
