@@ -1,6 +1,7 @@
 """The peers of frequent_itemsets and association_rules, each with the fastest glue found. They write table `theirs`.
 
 DuckDB numbers the frequent items and groups the lines, and Arrow turns the answers back into lists of text.
+Unlike dbmine, they do not sort each list, and their rules have no leverage, conviction or p-value.
 """
 
 from itertools import chain, pairwise
@@ -44,7 +45,7 @@ def pyfim_itemsets(con, min_count, method):
     offsets, codes, names = _encoded(con, min_count)
     # The extra, empty basket keeps it from leaving out an item that is in every basket.
     sets, counts = zip(*getattr(fim, method)([*_transactions(offsets, codes), []], supp=-min_count), strict=True)
-    _store(con, items=_named(sets, names), count=np.array(counts))
+    _store(con, items=_named(sets, names), count=np.array(counts), support=np.array(counts) / (len(offsets) - 1))
 
 
 def pyfim_rules(con, min_count, confidence, method):
@@ -64,8 +65,8 @@ def _rusket_mine(con, min_count, method):
 
 
 def rusket_itemsets(con, min_count, method):
-    counts, bounds, items, names, _ = _rusket_mine(con, min_count, method)
-    _store(con, items=pa.LargeListArray.from_arrays(bounds, names.take(items)), count=counts)
+    counts, bounds, items, names, total = _rusket_mine(con, min_count, method)
+    _store(con, items=pa.LargeListArray.from_arrays(bounds, names.take(items)), count=counts, support=counts / total)
 
 
 def rusket_rules(con, min_count, confidence, method):

@@ -1,5 +1,6 @@
-"""The episode functions on 10M timestamped events of 200 types, from table to table."""
+"""The episode functions on 10M timestamped events of 200 types, from table to table. Arguments pick CALLS by number."""
 
+import sys
 from functools import partial
 
 import numpy as np
@@ -30,7 +31,7 @@ def alarm_log(seed=0):
 
 
 def measure(con, call):
-    seconds = best_seconds(partial(con.execute, f"CREATE OR REPLACE TABLE ours AS FROM {call}"), 2)
+    seconds = best_seconds(partial(con.execute, f"CREATE OR REPLACE TABLE ours AS FROM {call}"), 1)
     return f"`{call}`", f"{con.table('ours').shape[0]:,}", f"{seconds:.1f}"
 
 
@@ -40,4 +41,7 @@ if __name__ == "__main__":
     con.execute(
         "CREATE TABLE log AS SELECT TIMESTAMP '2024-01-01' + to_seconds(second) AS time, 'e' || type AS event FROM made"
     )
-    print_table(["Call", "Rows", "Seconds"], (measure(con, call) for call in CALLS))
+    for call in CALLS:  # loads the kernels
+        con.execute("FROM " + call.replace("'log'", "'(FROM log LIMIT 40000)'"))
+    chosen = [CALLS[int(number)] for number in sys.argv[1:]] or CALLS
+    print_table(["Call", "Rows", "Seconds"], (measure(con, call) for call in chosen))

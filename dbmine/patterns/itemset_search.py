@@ -60,7 +60,9 @@ def search(
 ) -> tuple[int, int, int]:
     """Returns the rows written or FULL, the sets found, and the bytes wanted if a root needs too many."""
     used = found = int(np.int64(0))  # a plain 0 would have the kernels below compiled for that value too
-    for root in range(end - 1, first - 1, -1):
+    for turn in range(end - first):
+        # Common roots have the best sets. Rare ones have the most, so a runaway search meets its limit sooner.
+        root = end - 1 - turn if len(goal.best) else first + turn
         holders = index.holders[index.holder_offsets[root] : index.holder_offsets[root + 1]]
         least = goal.min_count
         if len(goal.best):

@@ -32,7 +32,7 @@ class Miner:
     def mine(self, limit: int, max_size: int | None, kind: str = "all", wanted: Array | None = None) -> Itemsets:
         """The frequent sets, or those with a `wanted` item. Raises TooMany past `limit`."""
         quota = Quota(limit, self.work, ADVICE)
-        pieces = shares(self.index.holder_offsets, self.work)[::-1]  # each is searched backwards too
+        pieces = shares(self.index.holder_offsets, self.work)
         searched: list[int] = []
 
         def search(roots: tuple[int, int]) -> Array:
