@@ -14,7 +14,7 @@ CALLS = [
     "frequent_episodes('log', INTERVAL 60 SECOND)",
     "frequent_episodes('log', INTERVAL 60 SECOND, kind := 'parallel')",
     "frequent_episodes('log', INTERVAL 60 SECOND, kind := 'composite')",
-    "episode_rules('log', INTERVAL 60 SECOND, min_frequency := 0.001)",
+    "episode_rules('log', INTERVAL 60 SECOND, min_confidence := 0.2)",
     "episode_frequency('log', INTERVAL 5 MINUTE, '(e1, {e2, e3}, {(e4, e5), (e6, e7)})')",
 ]
 

@@ -73,7 +73,7 @@ def _sweep(
         if at + _LOOK_AHEAD < len(occurrences):  # each occurrence lies somewhere else in a long log
             soon = occurrences[at + _LOOK_AHEAD].end
             prefetch(next_time, soon)
-            for ahead in range(-16 if joins else 0, 32, 8):
+            for ahead in range(-16 if joins else 0, 33, 64 // enters.itemsize):
                 prefetch(events, soon + ahead)
                 prefetch(enters, soon + ahead)
                 if joins:

@@ -221,6 +221,7 @@ def _episodes(context: Context, rows: Rows, limit: int) -> tuple["Patterns", Arr
     if arguments["kind"] != "serial":  # a step grows by higher numbers only, and few events are commoner than its last
         codes = np.bincount(rows["event"]).argsort(kind="stable")
         timeline = timeline._replace(events=codes.argsort().astype(np.int32)[timeline.events])
+    timeline = timeline._replace(events=timeline.events.astype(np.min_scalar_type(len(context.keys["event"]))))
     least = least_count(arguments["min_frequency"], timeline.window_count)
     data = Episodes(timeline, arguments["kind"] != "parallel", arguments["kind"] != "serial")
     advice = "set max_size, raise min_frequency or lower width"

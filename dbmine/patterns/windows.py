@@ -32,8 +32,7 @@ def timeline(times: Array, events: Array, span: int, width: Fraction, step: Frac
     bounds = np.flatnonzero(np.concatenate([[True], times[1:] != times[:-1], [len(times) > 0]]))
     next_time = bounds[1:].astype(np.int32).repeat(bounds[1:] - bounds[:-1])
     count = (span * scale + reach) // stride
-    events, enters = (
-        np.append(events[order], np.zeros(BLOCK, np.int32)),
-        np.append(times // stride, [count] * (BLOCK + 1)),
-    )
-    return Timeline(events, enters, (times + reach) // stride, next_time, count)
+    numbers = np.int32 if max(count, span * scale // stride) < 1 << 31 else np.int64  # scans wait on memory
+    enters, leaves = np.full(len(times) + BLOCK + 1, count, numbers), ((times + reach) // stride).astype(numbers)
+    enters[: len(times)] = times // stride
+    return Timeline(np.append(events[order], np.zeros(BLOCK, np.int32)), enters, leaves, next_time, count)
