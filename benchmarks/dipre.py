@@ -128,14 +128,9 @@ def large(path, folder):
             )
         ).insert_into("pages")
     [(size,)] = con.execute("SELECT sum(strlen(html)) FROM pages WHERE hash(html) > 0").fetchall()
-    rows = []
-    for seeds in many[::2], many[::400]:
-        peak = extra_peak_bytes(
-            lambda seeds=seeds: rows.append(
-                quality(con, f"{size / 1e9:.2f} GB, {len(seeds):,} seeds", seeds, set(many))
-            )
-        )
-        yield *rows[-1], f"{peak / 1e6:.0f}"
+    rows, name = [], f"{size / 1e9:.2f} GB, 100,000 seeds"
+    peak = extra_peak_bytes(lambda: rows.append(quality(con, name, many[::2], set(many))))
+    yield *rows[0], f"{peak / 1e6:.0f}"
 
 
 if __name__ == "__main__":

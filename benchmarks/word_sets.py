@@ -1,6 +1,6 @@
 """unusual_word_sets beside a DuckDB self-join, and DICE beside the exact method.
 
-    python benchmarks/word_sets.py FOLDER [--self-join] [--large] [CRAWL.duckdb ...]
+    python benchmarks/word_sets.py FOLDER [CRAWL.duckdb ...] [--corpus zipf-100000 ...] [--self-join]
 
 Generated corpora are kept in FOLDER. Each figure comes from a fresh process.
 """
@@ -61,11 +61,8 @@ def measure(path, options):
     con, rows = dbmine.connect(path, read_only=True), []
     con.execute("SELECT sum(hash(text)) FROM web.pages").fetchall()
     query = f"SELECT words, interest FROM unusual_word_sets('web.pages', {options})"
-    con.execute(
-        query.replace("'web.pages'", "'(FROM web.pages LIMIT 50)'").replace("max_size", "min_docs := 2, max_size")
-        if options
-        else "SELECT 1"
-    ).fetchall()
+    if options:  # loads the kernels
+        con.execute(f"FROM unusual_word_sets('(FROM web.pages LIMIT 50)', min_docs := 2, {options})").fetchall()
     seconds = []
 
     def job():
@@ -97,15 +94,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("crawls", type=Path, nargs="*")
+    parser.add_argument("--corpus", nargs="*", default=["topics-100000"], help="topics, zipf or uniform, and a size")
     parser.add_argument("--self-join", action="store_true")
-    parser.add_argument("--large", action="store_true", help="add a million documents, and the uniform worst case")
     given = parser.parse_intermixed_args()
-    recipes = [("topics", 100_000), ("zipf", 100_000)] + [("topics", 1_000_000), ("uniform", 100_000)] * given.large
-    paths = [corpus(given.folder, *recipe) for recipe in recipes]
-    header = ["Corpus", "Exact, s", "Exact, MB", "DICE, s", "DICE, MB", "Of the top 100"]
-    print_table(header, map(beside_dice, [*paths, *given.crawls]))
+    paths = [corpus(given.folder, name.split("-")[0], int(name.split("-")[1])) for name in given.corpus] + given.crawls
     if given.self_join:
-        print_table(["Corpus", "Pairs, s", "Self-join, s", "Ratio"], map(beside_self_join, paths[:1]))
+        print_table(["Corpus", "Pairs, s", "Self-join, s", "Ratio"], map(beside_self_join, paths))
+    else:
+        header = ["Corpus", "Exact, s", "Exact, MB", "DICE, s", "DICE, MB", "Of the top 100"]
+        print_table(header, map(beside_dice, paths))
 
 
 if __name__ == "__main__":

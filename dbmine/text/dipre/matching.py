@@ -6,6 +6,7 @@ wildcards have a greatest length, so the time is linear in the page.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from dbmine.runtime.kernel import kernel
 from dbmine.text.dipre.occurrences import LONGEST_MIDDLE
 from dbmine.text.dipre.pages import Pages
 from dbmine.text.dipre.patterns import Pattern
-from dbmine.text.dipre.skeleton import skeletons_of
+from dbmine.text.dipre.skeleton import Skeletons, skeletons_of
 from dbmine.text.dipre.symbols import (
     CLASS,
     EDGE,
@@ -29,11 +30,12 @@ from dbmine.text.dipre.symbols import (
     is_wall,
     nesting,
 )
-from dbmine.text.dipre.values import Tuples, Values, is_word
+from dbmine.text.dipre.values import Tuples, Values, chain, is_word
 
 LONGEST_FIELD = 1000
 _LONGEST_ASIDE = 100
 _MOST_ASIDES = 3
+_PATTERNS_A_PAGE = 8  # from here on it pays to rule patterns out beforehand
 _LEFT, _RIGHT = b"()"
 
 
@@ -66,11 +68,14 @@ def match_patterns(pages: Pages, patterns: Sequence[Pattern], tuples: Tuples, un
             return []
         skeletons = skeletons_of(sources if len(wanted) == len(numbers) else sources.take(wanted))
         numbers, covered, found = numbers[wanted], covered[:, wanted], []
+        sieve = _sieve(skeletons) if covered.sum() > _PATTERNS_A_PAGE * len(numbers) else None
         for index in np.flatnonzero(covered.any(axis=1)).tolist():
             own = np.flatnonzero(covered[index])
+            if sieve is not None:
+                own = own[sieve[programs[index].traits % len(sieve)][:, own].all(axis=0)]
             if patterns[index].url_contains:
                 own = own[[patterns[index].covers(pages.urls[page]) for page in numbers[own].tolist()]]
-            if len(spans := programs[index].run(skeletons.symbols, skeletons.starts, own)):
+            if len(own) and len(spans := programs[index].run(skeletons.symbols, skeletons.starts, own)):
                 own = np.searchsorted(skeletons.starts, spans[:, 0, 0], "right") - 1
                 starts = (spans[:, :, 0] - skeletons.starts[own, None]).astype(np.int32)
                 found.append(
@@ -88,12 +93,47 @@ def match_patterns(pages: Pages, patterns: Sequence[Pattern], tuples: Tuples, un
     return [Matches(*map(np.concatenate, zip(*parts.pop(0), strict=True))) for _ in patterns]
 
 
+def _sieve(skeletons: Skeletons) -> Array:
+    """For each trait, folded into a table, the pages that may have it."""
+    page_count = len(skeletons.starts) - 1
+    sieve = np.zeros((min(1 << 15, 4 << (len(skeletons.symbols) // page_count).bit_length()), page_count), bool)
+    _mark_traits(skeletons.symbols, skeletons.starts, sieve)
+    return sieve
+
+
+@kernel
+def _mark_traits(symbols: Array, starts: Array, sieve: Array) -> None:
+    """A trait is a tag, with its class or without, or three characters in a row."""
+    for page in range(len(starts) - 1):
+        for place in range(starts[page] + 1, starts[page + 1] - 1):
+            symbol = symbols[place]
+            if symbol >= TAG:
+                sieve[_trait(symbol, symbol, symbol) & (len(sieve) - 1), page] = True
+                bare = np.uint32(symbol & ~CLASS)
+                sieve[_trait(bare, bare, bare) & (len(sieve) - 1), page] = True
+            else:
+                sieve[_trait(symbols[place - 1], symbol, symbols[place + 1]) & (len(sieve) - 1), page] = True
+
+
+@kernel
+def _trait(first: Any, second: Any, third: Any) -> int:
+    return int(np.int64(chain(chain(chain(np.uint64(0), first), second), third) >> np.uint64(40)))
+
+
 class _Program:
     def __init__(self, pattern: Pattern) -> None:
         self._symbols = pattern.symbols()
         self._bounds = np.concatenate([[-1], np.flatnonzero(self._symbols == FIELD), [len(self._symbols)]])
         self._greedy = pattern.order.index(pattern.greedy) if pattern.greedy >= 0 else -2
         self._places = np.argsort(pattern.order)
+
+    @cached_property
+    def traits(self) -> Array:
+        """Those of every page that it matches."""
+        symbols = list(self._symbols)
+        tags = [(symbol,) * 3 for symbol in symbols if symbol > EDGE]
+        triples = [each for each in zip(symbols, symbols[1:], symbols[2:], strict=False) if max(each) < FIELD]
+        return np.array([_trait(*each) for each in tags + triples], np.int64)
 
     def run(self, symbols: Array, starts: Array, pages: Array) -> Array:
         """For each match, each field's start and end."""

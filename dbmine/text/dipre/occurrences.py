@@ -12,7 +12,16 @@ from dbmine.runtime import Array
 from dbmine.runtime.kernel import kernel
 from dbmine.text.dipre.skeleton import Skeletons
 from dbmine.text.dipre.symbols import CLASS, EDGE, NUMBER, SPACE, TAG, ends_line, is_digit, is_wall, nesting
-from dbmine.text.dipre.values import Tuples, Values, chain, character_at, extend_value, is_word
+from dbmine.text.dipre.values import (
+    Tuples,
+    Values,
+    chain,
+    character_of,
+    combined,
+    extend_through_word,
+    extend_value,
+    is_word,
+)
 
 LONGEST_MIDDLE = 400
 _MOST_TAGS = 30  # in a middle
@@ -21,6 +30,7 @@ _TUPLES_A_VALUE = 64
 _NEARBY_HITS = 200
 _WHOLE, _ANCHOR = np.uint64(1), np.uint64(2)  # the low bits of a slot
 _FLAGS = np.uint64(3)
+_SIEVE_BYTE, _SIEVE_BIT = np.uint64(45), np.uint64(42)  # a bit for each hash's top, small enough for the cache
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,16 @@ class Occurrences:
 
     def __getitem__(self, chosen: Array) -> "Occurrences":
         return Occurrences(*(column[chosen] for column in vars(self).values()))
+
+    def outnumbered(self) -> Array:
+        """Which ones share a value's place with a layout that is over twice as common on the page."""
+        keys = combined(np.column_stack([self.pages, self.layouts]).astype(np.uint64))
+        _, layouts, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        starts = self.pages[:, None] << 32 | self.spans[:, :, 0]
+        places = np.unique(starts, return_inverse=True)[1].reshape(starts.shape)
+        most = np.zeros(starts.size, np.int64)
+        np.maximum.at(most, places, counts[layouts, None])
+        return np.asarray(2 * counts[layouts] < most[places].max(axis=1))
 
     @staticmethod
     def join(parts: list["Occurrences"]) -> "Occurrences":
@@ -54,6 +74,10 @@ class Finder:
         self._slots = np.zeros(2 << steps.bit_length(), np.uint64)
         for field, each in enumerate(values):
             _add_values(each.points, each.ends, _FLAGS if field == self._anchor else _WHOLE, self._slots)
+        used = self._slots[self._slots != 0]  # values share beginnings, and a smaller table stays in the cache
+        self._slots = np.zeros(2 << len(used).bit_length(), np.uint64)
+        self._sieve = np.zeros(1 << (64 - int(_SIEVE_BYTE)), np.uint8)
+        _move(used, self._slots, self._sieve)
         self._anchors = np.ascontiguousarray(self._hashes[:, self._anchor])
 
     def find(self, pages: Array, skeletons: Skeletons) -> Occurrences:
@@ -61,7 +85,11 @@ class Finder:
         room = len(symbols) // 4
         while (
             count := _find_hits(
-                symbols, self._slots, hits := np.empty((room, 3), np.int64), hashes := np.empty(room, np.uint64)
+                symbols,
+                self._slots,
+                self._sieve,
+                hits := np.empty((room, 3), np.int64),
+                hashes := np.empty(room, np.uint64),
             )
         ) > room:
             room = count
@@ -69,7 +97,8 @@ class Finder:
         firsts = np.searchsorted(self._anchors, hashes[anchors])
         room = 2 * len(anchors)
         nearby = symbols, hits[:count], hashes[:count], anchors, firsts, self._hashes, self._anchor
-        while (found := _join_hits(*nearby, rows := np.empty((room, 2 + 2 * width), np.int64))) > room:
+        scratch = np.empty((width, 2), np.int64), np.empty(width, np.int64)
+        while (found := _join_hits(*nearby, *scratch, rows := np.empty((room, 2 + 2 * width), np.int64))) > room:
             room = found
         own = np.searchsorted(skeletons.starts, rows[:found, 2], "right") - 1
         spans = (rows[:found, 2:] - skeletons.starts[own, None]).astype(np.int32).reshape(-1, width, 2)
@@ -83,6 +112,13 @@ def _slot_of(slots: Array, state: np.uint64) -> np.uint64:
     while slots[slot] != 0 and slots[slot] | _FLAGS != state | _FLAGS:
         slot = (slot + np.uint64(1)) & mask
     return slot
+
+
+@kernel
+def _move(used: Array, slots: Array, sieve: Array) -> None:
+    for slot in used:
+        slots[_slot_of(slots, slot)] = slot
+        sieve[slot >> _SIEVE_BYTE] |= np.uint64(1) << (slot >> _SIEVE_BIT & np.uint64(7))
 
 
 @kernel
@@ -103,7 +139,7 @@ def _add_values(points: Array, ends: Array, flags: np.uint64, slots: Array) -> i
 
 
 @kernel
-def _find_hits(symbols: Array, slots: Array, hits: Array, hashes: Array) -> int:
+def _find_hits(symbols: Array, slots: Array, sieve: Array, hits: Array, hashes: Array) -> int:
     """List each known value's start and end, and whether it is an anchor. Returns how many, even if they do not fit."""
     count = start = 0
     while start < len(symbols):
@@ -112,22 +148,28 @@ def _find_hits(symbols: Array, slots: Array, hits: Array, hashes: Array) -> int:
             continue
         state, end, next_start, after_text = np.uint64(0), start, 0, True
         while not is_wall(symbols[end]):
-            point = character_at(symbols, end, after_text)
+            point = character_of(symbols[end], after_text)
             end += 1
             if point == 0:
                 continue
             state, after_text = extend_value(state, point), point != SPACE
-            if point == SPACE or (is_word(point) and is_word(symbols[end])):
+            if point == SPACE:
                 continue
-            next_start, slot = next_start or end, slots[_slot_of(slots, state)]
+            if is_word(point):
+                state, end = extend_through_word(state, symbols, end)
+            next_start, slot = next_start or end, np.uint64(0)
+            if sieve[state >> _SIEVE_BYTE] >> (state >> _SIEVE_BIT & np.uint64(7)) & np.uint64(1):
+                slot = slots[_slot_of(slots, state)]
             if slot & _WHOLE:
                 if count < len(hits):
-                    hits[count, 0], hits[count, 1] = _balanced(symbols, start, end)
+                    hits[count, 0], hits[count, 1] = start, end
                     hits[count, 2], hashes[count] = slot & _ANCHOR, state
                 count += 1
             if slot == 0 and (nesting(symbols[end]) == 0 or end - next_start > _LONGEST_RUN):
                 break
         start = next_start
+    for hit in range(min(count, len(hits))):
+        hits[hit, 0], hits[hit, 1] = _balanced(symbols, hits[hit, 0], hits[hit, 1])
     return count
 
 
@@ -148,11 +190,19 @@ def _balanced(symbols: Array, start: int, end: int) -> tuple[int, int]:
 
 @kernel
 def _join_hits(
-    symbols: Array, hits: Array, hashes: Array, anchors: Array, firsts: Array, known: Array, anchor: int, rows: Array
+    symbols: Array,
+    hits: Array,
+    hashes: Array,
+    anchors: Array,
+    firsts: Array,
+    known: Array,
+    anchor: int,
+    nearest: Array,
+    chosen: Array,
+    rows: Array,
 ) -> int:
     """List each occurrence's tuple, layout and spans: every choice of each value's nearest hit before or after."""
     count, width = 0, known.shape[1]
-    nearest, chosen = np.empty((width, 2), np.int64), np.empty(width, np.int64)
     for index in range(len(anchors)):
         hit = anchors[index]
         for row in range(firsts[index], min(firsts[index] + _TUPLES_A_VALUE, len(known))):

@@ -100,7 +100,7 @@ class Extraction:
             sightings = np.column_stack([found.tuples, found.pages])[: None if number == 1 else 0]
             is_matched, clashes = self._claims.compare(found.pages, found.spans[:, :, 0], found.tuples, identities)
             order = np.lexsort([identities[found.tuples], is_matched, found.layouts, found.pages])
-            order = order[~clashes[order]]
+            order = order[~(clashes | found.outnumbered())[order]]
             groups = combined(np.column_stack([found.pages, found.layouts])[order].astype(np.uint64))
             is_new = np.diff(groups, prepend=~groups[:1]) != 0
             is_other = is_new | (np.diff(identities[found.tuples[order]], prepend=np.uint64(0)) != 0)

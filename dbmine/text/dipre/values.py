@@ -22,6 +22,7 @@ _LOOSE = np.array(
     np.uint32,
 )
 _IS_WORD = np.array([each.isalnum() and not "\u0e00" <= each <= "\u0eff" for each in map(chr, range(_TABLE_END))])
+_WORD_LOOSE = _LOOSE * _IS_WORD
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -33,7 +34,7 @@ def is_word(symbol: Any) -> Any:
 
 @kernel
 def chain(state: Any, symbol: Any) -> Any:
-    return (state ^ (state >> np.uint64(29)) ^ np.uint64(symbol)) * _MULTIPLIER
+    return (state + np.uint64(symbol)) * _MULTIPLIER
 
 
 @kernel
@@ -42,11 +43,20 @@ def extend_value(state: Any, symbol: Any) -> Any:
 
 
 @kernel
-def character_at(symbols: Array, place: int, after_text: bool) -> Any:
+def extend_through_word(state: Any, symbols: Array, place: int) -> tuple[Any, int]:
+    """Take in the letters and digits from `place` on. Returns the hash and the place after them."""
+    at = np.uint64(place)
+    while symbols[at] < _TABLE_END and _WORD_LOOSE[symbols[at]]:
+        state, at = chain(state, _WORD_LOOSE[symbols[at]]), at + np.uint64(1)
+    return state, int(np.int64(at))
+
+
+@kernel
+def character_of(symbol: Any, after_text: bool) -> Any:
     """What a symbol adds to a value's text, or 0. A run of line breaks is one space."""
-    if symbols[place] < TAG:
-        return symbols[place]
-    return np.uint32(SPACE if symbols[place] == BREAK and after_text else 0)
+    if symbol < TAG:
+        return symbol
+    return np.uint32(SPACE if symbol == BREAK and after_text else 0)
 
 
 @kernel
@@ -55,7 +65,7 @@ def _write_text(symbols: Array, spans: Array, points: Array, ends: Array) -> Non
     for index in range(len(spans)):
         first = count
         for place in range(spans[index, 0], spans[index, 1]):
-            points[count] = character_at(symbols, place, count > first and points[count - 1] != SPACE)
+            points[count] = character_of(symbols[place], count > first and points[count - 1] != SPACE)
             count += points[count] != 0
         count -= count > first and points[count - 1] == SPACE
         ends[index + 1] = count
