@@ -282,3 +282,9 @@ def test_bad_patterns(mine, sql, change):
 def test_a_field_cannot_be_named_like_a_result_column(mine):
     with pytest.raises(duckdb.InvalidInputException, match="also a result column"):
         mine({"list": ""}, BOOKS[:2], "fields := ['title', 'pages']", fields=["title", "pages"])
+
+
+def test_a_line_that_always_follows_a_heading_is_not_sought_in_prose(mine):
+    prose = "<p>Hello.</p><p>It was loved by many</p>"
+    pages = {f"{n}": f"<h2>Name</h2><p>{title} by {author}</p>{prose}" for n, (title, author) in enumerate(BOOKS)}
+    assert sorted(mine(pages, BOOKS[:5])) == sorted(BOOKS)

@@ -14,6 +14,8 @@ REACH_BEFORE, REACH_AFTER = 600, 40
 _MOST_TAGS = 40
 _CELLS = {TAGS["td"], TAGS["th"]}
 _HOLDERS = {TAGS[name] for name in ("dd", "div", "p", "td")}
+_HEADING_ENDS = {TAGS[f"h{level}"] | CLOSING for level in range(1, 7)}
+_ENOUGH_FOR_HEADING = 4  # fewer occurrences may all be their lists' first rows by chance
 _CONTAINERS = {TAGS[name] for name in ("body", "dl", "edge", "main", "ol", "table", "tbody", "ul")}
 _PAGE_NUMBER = re.compile(r"(?<![a-z])(?:p|pg|page|offset|start)[-_=/]?(?=\d)", re.IGNORECASE)
 
@@ -37,7 +39,9 @@ def common_url(urls: Sequence[str], host: str) -> tuple[str, str]:
 def common_prefix(befores: list[Symbols], middles: list[Symbols]) -> Symbols:
     """Back to the start of the row, through at most CHARACTERS characters of text that touch the field's tags."""
     depth = _elements_left(middles) + 1
-    return _shared_symbols([_before(before[::-1], depth) for before in befores], backward=True)[::-1]
+    return _shared_symbols(
+        [_before(before[::-1], depth, len(befores) >= _ENOUGH_FOR_HEADING) for before in befores], backward=True
+    )[::-1]
 
 
 def common_suffix(afters: list[Symbols]) -> Symbols:
@@ -85,8 +89,8 @@ def _elements_left(middles: list[Symbols]) -> int:
     return -lowest
 
 
-def _before(backward: Symbols, depth: int) -> Symbols:
-    """Outward from the field, through at most `depth` opening blocks."""
+def _before(backward: Symbols, depth: int, with_heading: bool) -> Symbols:
+    """Outward from the field, through at most `depth` opening blocks, and perhaps the end of a heading."""
     context = _up_to_block(backward)
     rest = backward[len(context) :]
     if not rest or not _is_block(rest[0]) or sum(symbol < TAG for symbol in context) >= CHARACTERS:
@@ -98,7 +102,8 @@ def _before(backward: Symbols, depth: int) -> Symbols:
         if not _is_block(symbol) or symbol & CLOSING or symbol == BREAK or symbol & ~CLASS in _CONTAINERS:
             break
         opened.append(symbol)
-    return _without_digits(context) + (opened or [EDGE])
+    heading = [symbol for symbol in rest[len(opened) :][:1] if opened and with_heading and symbol in _HEADING_ENDS]
+    return _without_digits(context) + (opened or [EDGE]) + heading
 
 
 def _cells_before(backward: Symbols) -> Symbols:
