@@ -64,7 +64,7 @@ def crawl(
         with _open_store(connection, chosen.schema) as store:
             warc = None if chosen.warc is None else _open_warc(connection, os.fspath(chosen.warc), store)
             pending, note = runner.run(work, store, warc, progress)
-            return Summary(*store.totals(), pending, time.monotonic() - began, note)
+            return Summary(*store.totals(), pending, round(time.monotonic() - began, 3), note)
 
 
 def import_warc(
@@ -82,7 +82,7 @@ def import_warc(
             raise CrawlError(f"'{os.fspath(path)}' matches no file")
         with _open_store(connection, schema) as store:
             pending, note = runner.run(Import(paths, max_bytes), store, None, progress)
-            return Summary(*store.totals(), pending, time.monotonic() - began, note)
+            return Summary(*store.totals(), pending, round(time.monotonic() - began, 3), note)
 
 
 @contextmanager

@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-from w3lib.encoding import html_to_unicode
-
-from dbmine_crawler import bodies, markup
+from dbmine_crawler import bodies, charsets, markup
 from dbmine_crawler.head import HEAD_TAGS, Head
 from dbmine_crawler.links import LINK_TAGS, Links, read_links
 
@@ -23,12 +21,17 @@ class Document(NamedTuple):
 
 def read_document(url: str, raw: bytes, headers: dict[str, str], max_bytes: int) -> Document:
     body = bodies.decode(raw, headers.get("content-encoding", ""), max_bytes)
-    encoding, source = html_to_unicode(headers.get("content-type", "").partition("\n")[0], body)
-    is_unchanged = encoding in ("utf-8", "utf8") and body[:1] != b"\xef" and "\ufffd" not in source
-    html = body if is_unchanged else source.encode(errors="replace")
-    tree = markup.parse(html)
+    content_type = headers.get("content-type", "").partition("\n")[0]
+    return _read(url, raw, body, headers, charsets.label_in(content_type), "xhtml" in content_type.lower())
+
+
+def _read(url: str, raw: bytes, body: bytes, headers: dict[str, str], label: str | None, is_xhtml: bool) -> Document:
+    html, encoding = charsets.to_utf8(body, label)
+    tree = markup.parse(markup.with_end_tags(html) if is_xhtml else html)
     nodes = markup.elements(tree, _TAGS)
     head = Head([node for node in nodes if node.tag_id in HEAD_TAGS], url, headers)
+    if label is None and (label := charsets.own_label(body, head.charset)):  # start again, as a browser does
+        return _read(url, raw, body, headers, label, is_xhtml)
     markup.mark_layout(nodes)
     about = head.robots, head.canonical, head.redirect_to, read_links(nodes, url, head, encoding)
     if head.noindex:

@@ -187,6 +187,8 @@ class Crawl:
             first.append("stopped at max_seconds; call again to go on")
         elif frontier.pending and self._room() <= 0:
             first.append("stopped at max_pages; raise it to go on")
+        if frontier.left_too_deep:
+            first.append("left links beyond max_depth; raise it to go on")
         if frontier.left_in_traps:
             left = count(frontier.left_in_traps, "URL")
             first.append(f"left {left} of calendars or ever longer addresses, which get a tenth of max_pages")

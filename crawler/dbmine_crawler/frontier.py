@@ -22,6 +22,7 @@ _PLAIN_FLAGS = {"0", str(NAVIGATION)}
 _SHORT_QUEUE = 100
 _TRAP_SHARE = 10  # a host's traps get a tenth of max_pages
 _LEAST_TRAP_PAGES = 20
+_TOO_DEEP_NOTED = 10_000  # a shorter way may yet turn up to any one of them
 
 
 class Stored(NamedTuple):
@@ -76,7 +77,12 @@ class Frontier:
         self._limiter_of = limiter_of
         self._ranks: dict[int, int] = {}
         self._waiting: set[int] = set()
+        self._too_deep: set[int] = set()
         self._takes_new_pages = True
+
+    @property
+    def left_too_deep(self) -> bool:
+        return bool(self._too_deep)
 
     def host(self, url: str) -> Host:
         limiter = self._limiter_of(url)
@@ -115,9 +121,14 @@ class Frontier:
     def add(self, url: str, rank: int, via: tuple[str, ...] = ()) -> None:
         key = hash(url)
         known = self._ranks.get(key, _UNKNOWN)
-        if rank >= known or rank > self._max_rank:
+        if rank >= known:
+            return
+        if rank > self._max_rank:
+            if known == _UNKNOWN and len(self._too_deep) < _TOO_DEEP_NOTED and url in self.scope:
+                self._too_deep.add(key)
             return
         if known == _UNKNOWN:
+            self._too_deep.discard(key)
             if url not in self.scope or not self._has_room(url, via):
                 return
             self._waiting.add(key)

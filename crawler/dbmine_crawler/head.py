@@ -5,7 +5,7 @@ import re
 import can_ada
 from selectolax.lexbor import LexborNode
 
-from dbmine_crawler import markup
+from dbmine_crawler import charsets, markup
 from dbmine_crawler.urls import resolve
 
 ROBOTS_TOKEN = "dbmine"
@@ -21,6 +21,7 @@ _DIRECTIVES_WITH_VALUES = ("unavailable_after", "max-snippet", "max-image-previe
 class Head:
     def __init__(self, nodes: list[LexborNode], url: str, headers: dict[str, str]) -> None:
         self.title: str | None = None
+        self.charset: str | None = None
         self.canonical: str | None = None
         self.redirect_to: str | None = None
         self.refresh_link: str | None = None
@@ -42,6 +43,8 @@ class Head:
         tag, values = node.tag, node.attributes
         if tag == "meta":
             content = values.get("content") or ""
+            if self.charset is None and ("charset" in values or "http-equiv" in values):
+                self.charset = charsets.label_in(f"charset={values['charset']}" if "charset" in values else content)
             if (values.get("name") or "").strip().lower() in ("robots", ROBOTS_TOKEN):
                 self._directives.update(_words(content))
             elif self._refresh is None and (values.get("http-equiv") or "").lower() == "refresh":

@@ -26,6 +26,7 @@ _LAYOUT = _BLOCKS | _LINE_STARTS | _PREFORMATTED | _UNSEEN
 _BREAK, _VERBATIM = b"\x1e", b"\x1d"
 _OTHER_SPACES = (b"\n", b"\t", b"\r", b"\f")  # replacing each is faster than `translate`, since they are sparse
 _SPACES = re.compile(b"  +")
+_SELF_CLOSED = re.compile(rb"<(?!br\b)([a-z]\w*+)([^<>]*)/>")
 _WINDOW, _SAMPLED = 8192, 8  # an eighth of each window is counted
 
 
@@ -34,6 +35,11 @@ def parse(html: bytes) -> LexborHTMLParser:
     if len(html) > 3 * limits.NESTING:
         _check_nesting(html)
     return LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
+
+
+def with_end_tags(xhtml: bytes) -> bytes:
+    """To an HTML parser <script/> opens a script, which then takes in the rest of the page."""
+    return _SELF_CLOSED.sub(rb"<\1\2></\1>", xhtml)
 
 
 def _check_nesting(html: bytes) -> None:

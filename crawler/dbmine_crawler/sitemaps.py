@@ -5,9 +5,8 @@ from typing import NamedTuple
 from xml.sax.saxutils import unescape
 
 import can_ada
-from w3lib.encoding import html_to_unicode
 
-from dbmine_crawler import bodies, limits
+from dbmine_crawler import bodies, charsets, limits
 from dbmine_crawler.errors import PageError
 from dbmine_crawler.urls import absolute, resolve
 
@@ -26,7 +25,7 @@ def read_sitemap(url: str, raw: bytes, content_encoding: str) -> Sitemap:
     for _ in range(_LAYERS_OF_GZIP):
         if body.startswith(bodies.GZIP_MAGIC):
             body = bodies.inflate(body, limits.SITEMAP_BYTES)
-    text = html_to_unicode(None, body)[1]
+    text = charsets.to_utf8(body, charsets.own_label(body, None))[0].decode()
     if root := _ROOT.search(text):
         base = can_ada.parse(url)
         entry = re.compile(rf"<{re.escape(root[1])}loc>\s*+(?:<!\[CDATA\[([^<]*?)\]\]>|([^<]+)<)")

@@ -10,10 +10,11 @@ MOST_STEPS = 3
 _MOST_REPEATS = 4
 _YEAR = r"(?<![0-9a-z%])[12]\d{3}"
 _MONTH = r"(?:0?[1-9]|1[0-2]|w\d\d?|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_QUALIFIER = r"(?:[^=&]*(?:[^a-z=&]|%5B|start|end|from|to|cal|event))"  # start_date, but not candidate
 _DATED = re.compile(
-    rf"""{_YEAR} (?:[-/_.]|%2F) {_MONTH} (?:[a-z]{{0,6}}|[-/_.]\d\d?|%2F\d\d?) (?:/|\.\w+)? (?:$|[?&;])
-    | (?<![0-9a-z])(?:19|20)\d\d[01]\d[0-3]\d (?:/|\.\w+)? (?:$|[?&;])
-    | [?&;] (?:y | [^=&]*(?:year|month|week|day|date)(?:%5D|\])?) = -?\d
+    rf"""{_YEAR} (?:[-/_.]|%2F) {_MONTH} (?:[a-z]{{0,6}}|[-/_.]\d\d?|%2F\d\d?) (?:/|\.\w+)? (?=$|[?&;])
+    | (?<![0-9a-z])(?:19|20)\d\d[01]\d[0-3]\d (?:/|\.\w+)? (?=$|[?&;])
+    | [?&;] (?:y | {_QUALIFIER}?(?:year|month|week|day|date)(?:%5D|\])?) = -?\d[^&;]*
     | /(?:cal|calendar|kalender|agenda)(?:\.\w+)? [/?] .*\d""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -21,19 +22,23 @@ _DIGITS = re.compile(r"\d+")
 
 
 def suspects(source: str, targets: list[str]) -> set[str]:
-    """The links that go from date to date, repeat a path segment once more, or grow the query."""
+    """The links that go from a date to another, repeat a path segment once more, or grow the query."""
     path, _, query = source.partition("?")
-    dated = _DATED.search(source, source.index("/", 8)) is not None
+    dated = _dates(source)
     repeats = _repeats(path)
     if not (dated or query or repeats):  # most pages, and the first step into a trap, need no test for each link
         return set()
     return {
         target
         for target in set(targets)
-        if (dated and _DATED.search(target, target.index("/", 8)))
+        if (dated and _dates(target) not in ([], dated))
         or (repeats and _repeats(target.partition("?")[0]) > repeats)
         or (query and _grows(query, target.partition("?")[2]))
     }
+
+
+def _dates(url: str) -> list[str]:
+    return _DATED.findall(url, url.index("/", 8))
 
 
 def _repeats(path: str) -> int:

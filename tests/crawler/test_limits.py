@@ -124,11 +124,34 @@ def test_charsets(outcomes):
         "/undeclared": Answer(html.encode(), type=None),
         "/unknown": Answer(html.encode(), type="text/html; charset=klingon"),
         "/invalid": Answer(html.encode() + b"\xff\0\xed\xa0\x80"),
+        "/late-meta": Answer(f"<style>{' ' * 9000}</style><meta charset=windows-1250>{html}".encode("cp1250")),
+        "/http-equiv": Answer(f'<meta http-equiv=Content-Type content="a; charset=latin1">{html}'.encode("cp1252")),
+        "/xml": Answer(f'<?xml version="1.0" encoding="windows-1252"?>{html}'.encode("cp1252")),
+        "/says-utf-16": Answer(f"<meta charset=utf-16>{html}".encode()),
+        "/header-wins": Answer(f"<meta charset=koi8-r>{html}".encode(), type="text/html; charset=utf-8"),
+        "/mark-wins": Answer(f"<meta charset=koi8-r>{html}".encode("utf-8-sig")),
         "/ends-in-meta": Answer(html.encode() + b"<meta"),
     }
     assert outcomes(routes, "(title, contains(html, title), html[1])") == dict.fromkeys(
         routes, ("Caf\u00e9 \u20ac", True, "<")
     )
+
+
+def test_a_label_that_only_browsers_know(outcomes):
+    routes = {"/hebrew": Answer(b"<title>\xe0\xe1</title>", type="text/html; charset=iso-8859-8-i")}
+    assert outcomes(routes, "title") == {"/hebrew": "\u05d0\u05d1"}
+
+
+def test_xhtml_may_close_any_tag_in_itself(outcomes):
+    source = '<html><head><script src="a.js"/></head><body><a id="top"/>one<br/>two</body></html>'
+    routes = {"/xhtml": Answer(source.encode(), type="application/xhtml+xml")}
+    assert outcomes(routes, "(text, html)") == {"/xhtml": ("one\ntwo", source)}
+
+
+def test_a_refresh_for_browsers_without_scripts_is_no_redirect(outcomes):
+    refresh = '<noscript><meta http-equiv=refresh content="0; url=/plain"></noscript>'
+    routes = {"/head": Answer(f"<head>{refresh}</head>text".encode()), "/body": Answer(f"text{refresh}".encode())}
+    assert outcomes(routes, "redirect_to") == dict.fromkeys(routes)
 
 
 def test_a_query_is_sent_in_the_encoding_of_its_page(serve, crawl):

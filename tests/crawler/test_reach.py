@@ -148,6 +148,13 @@ def test_include_exclude_and_depth_can_be_widened_later(serve, crawl):
     assert crawl(site).pages == 5 and set(site.page_hits.values()) == {1}
 
 
+def test_the_note_says_when_max_depth_left_pages(serve, crawl):
+    site = serve({f"/{step}": page("/0", f"/{min(step + 1, 4)}") for step in range(5)})
+    for _ in range(2):
+        assert "max_depth" in crawl(site.url + "0", max_depth=3).note
+    assert crawl(site.url + "0", max_depth=4).note is None
+
+
 def test_seed_table(serve, con, sql, crawl, pages, tmp_path):
     site = serve({"*": page("/more")})
     sql("CREATE TEMP TABLE todo AS FROM (VALUES (?), (?), (NULL), (' ')) t(URL)", f" {site.url}a ", f"{site.url}a#b")
