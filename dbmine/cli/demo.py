@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-import dbmine
+from dbmine.cli.connecting import connect
 from dbmine.cli.output import print_table
 from dbmine.cli.serving import serve
 
@@ -17,7 +17,7 @@ def run_demo(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     database = folder / "demo.duckdb"
     _set_aside(database)
-    with serve() as url, dbmine.connect(database) as con:
+    with serve() as url, connect(database) as con:
         for step in TOUR.read_text(encoding="utf-8").replace("http://127.0.0.1:8000/", url).split("\n\n"):
             for line in step.splitlines():
                 click.secho(line, bold=line.startswith("--"), fg=None if line.startswith("--") else "cyan")
@@ -30,7 +30,7 @@ def run_demo(folder: Path) -> None:
 def _set_aside(database: Path) -> None:
     """The tour needs an empty database, and the user may have added to an earlier one."""
     if database.exists():
-        dbmine.connect(database).close()  # folds in its log, and fails if the file is in use
+        connect(database).close()  # folds in its log, and fails if the file is in use
         names = (database.with_stem(f"demo-{number}") for number in itertools.count(1))
         kept = database.rename(next(name for name in names if not name.exists()))
         click.echo(f"The earlier {database.name} is now {kept}.\n")

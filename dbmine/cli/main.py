@@ -11,8 +11,8 @@ from typing import IO, Any
 import click
 import duckdb
 
-import dbmine
 from dbmine.bridge import identifier
+from dbmine.cli.connecting import connect
 from dbmine.cli.crawl_options import crawl_options
 from dbmine.cli.demo import run_demo
 from dbmine.cli.output import Printer, disarm, print_csv, print_json, print_table
@@ -39,7 +39,7 @@ def commands() -> None:
     """Data mining inside DuckDB SQL. DB is a DuckDB file, created if it is missing, or :memory:."""
 
 
-@commands.command()
+@commands.command(context_settings={"ignore_unknown_options": True})  # SQL may start with a -- comment
 @_database
 @click.argument("sql")
 @_formats
@@ -73,7 +73,7 @@ def crawl(database: str, urls: tuple[str, ...], form: str | None, **options: Any
         raise click.UsageError("give a URL or --seed-table")
     given = {name: value for name, value in {"seeds": list(urls) or None, **options}.items() if value is not None}
     named = ", ".join(f"{identifier(name)} := ?" for name in given)
-    with dbmine.connect(database) as con:
+    with connect(database) as con:
         _printer(form)(con.sql(f"CALL crawl({named})", params=list(given.values())))
 
 
@@ -91,7 +91,7 @@ def demo(out: Path) -> None:
 
 
 def _run_script(database: str, read_only: bool, script: str, file_name: str | None, show: Printer) -> None:
-    with dbmine.connect(database, read_only=read_only) as con:
+    with connect(database, read_only=read_only) as con:
         for number, statement in enumerate(con.extract_statements(script), 1):
             try:
                 if (result := con.sql(statement)) is not None:

@@ -1,13 +1,12 @@
 """Printing a result as a table, CSV or JSON. Values are spelt by DuckDB, so they read back as they were."""
 
-import csv
-import io
 import re
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import duckdb
+import pyarrow as pa
 
 from dbmine.bridge.quoting import builtin
 from dbmine.bridge.schema import Column
@@ -15,6 +14,7 @@ from dbmine.bridge.schema import Column
 TABLE_ROWS = 200
 _BATCH_ROWS = 50_000
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_STRING_OR_NOT_FINITE = re.compile(r'"(?:[^"\\]|\\.)*+"|(NaN|-?Infinity)')
 
 Printer = Callable[[duckdb.DuckDBPyRelation], None]
 
@@ -46,18 +46,30 @@ def print_table(result: duckdb.DuckDBPyRelation) -> None:
 
 
 def print_csv(result: duckdb.DuckDBPyRelation) -> None:
-    pending: list[Any] = [result.columns]  # held back, so that a query that fails at once prints nothing
+    header = _csv_lines([pa.array([name]) for name in result.columns])
     for batch in _text_batches(result):
-        _write_csv([*pending, *_rows(batch)])
-        pending = []
-    _write_csv(pending)
+        _write(header + _csv_lines(batch.columns))  # held back, so that a query that fails at once prints nothing
+        header = ""
+    _write(header)
+
+
+def _csv_lines(columns: list[Any]) -> str:
+    """As DuckDB writes them. Python's `csv` would write NULL and '' alike, and Arrow's would quote every number."""
+    import pyarrow.compute as pc
+
+    fields = []
+    for column in columns:
+        texts = column.cast(pa.string())
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
+        fields.append(pc.if_else(pc.match_substring_regex(texts, '^$|[",\r\n]'), quoted, texts).fill_null(""))
+    return "\n".join(pc.binary_join_element_wise(*fields, ",").to_pylist()) + "\n"
 
 
 def print_json(result: duckdb.DuckDBPyRelation) -> None:
     objects = result.project(builtin("to_json", builtin("struct_pack", "*COLUMNS(*)")))
     separator = "[\n"
     for batch in _text_batches(objects):
-        _write(separator + ",\n".join(batch[0].to_pylist()))
+        _write(separator + _strict_json(",\n".join(batch[0].to_pylist())))
         separator = ",\n"
     _write("[]\n" if separator == "[\n" else "\n]\n")
 
@@ -70,10 +82,11 @@ def _rows(batch: Any) -> Iterator[tuple[str | None, ...]]:
     return zip(*(column.to_pylist() for column in batch.columns), strict=True)
 
 
-def _write_csv(rows: list[Any]) -> None:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    _write(text.getvalue())
+def _strict_json(text: str) -> str:
+    """JSON has no NaN or Infinity, so they go in quotes."""
+    if "NaN" not in text and "Infinity" not in text:
+        return text
+    return _STRING_OR_NOT_FINITE.sub(lambda match: f'"{match[1]}"' if match[1] else match[0], text)
 
 
 def _write(text: str) -> None:

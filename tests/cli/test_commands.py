@@ -39,6 +39,15 @@ def test_awkward_results(dbmine):
     assert len(json.loads(dbmine("query", ":memory:", "FROM range(120000)", "--json"))) == 120000
 
 
+def test_csv_and_json_read_back_as_they_were(dbmine):
+    query = "-- a comment\nSELECT NULL AS a, '' AS b, 'NaN' || chr(13) AS c, ['-inf'::DOUBLE] AS d"
+    assert dbmine("query", ":memory:", query) == 'a,b,c,d\n,"","NaN\n",[-inf]\n'  # the pipe reads CR as a line end
+    assert json.loads(dbmine("query", ":memory:", query, "--json")) == [
+        {"a": None, "b": "", "c": "NaN\r", "d": ["-Infinity"]}
+    ]
+    assert dbmine("query", ":memory:", "SELECT current_setting('enable_progress_bar') AS bar") == "bar\nfalse\n"
+
+
 def test_a_table_disarms_text_and_says_what_it_leaves_out(dbmine):
     shown = dbmine("query", ":memory:", "SELECT chr(27) || '[2J[bold]' AS title FROM range(300)", "--table")
     assert "\\u001b[2J[bold]" in shown
@@ -102,7 +111,7 @@ def test_ctrl_c():
 def test_demo_can_be_repeated_and_loses_nothing(dbmine, tmp_path):
     dbmine("demo", "--out", "tour")
     shown = dbmine("demo", "--out", "tour")
-    assert all(text in shown for text in ("FROM pagerank('web.graph')", "Colophon", "dead end", "spider trap"))
+    assert all(text in shown for text in ("FROM pagerank('web.graph')", "Colophon", "spider trap", "dipre(", "[pesto]"))
     for name in "demo.duckdb", "demo-1.duckdb":
         with duckdb.connect(tmp_path / "tour" / name) as con:
             assert con.execute("SELECT count(*) FROM web.pages WHERE status = 200").fetchall() == [(14,)]
