@@ -1,5 +1,6 @@
 """What dbmine remembers about one open database."""
 
+import glob
 import threading
 import weakref
 from collections.abc import Iterator
@@ -62,9 +63,10 @@ class Database:
 
     def read_file(self, path: str) -> bytes:
         """A file's bytes, read by DuckDB so that `enable_external_access` and `allowed_directories` hold."""
+        pattern = path if "://" in path else glob.escape(path)
         with self.cursor() as cursor:
             try:
-                files = cursor.execute(f"SELECT content FROM {builtin('read_blob', literal(path))} LIMIT 2").fetchall()
+                files = cursor.execute(f"SELECT content FROM {builtin('read_blob', '?')} LIMIT 2", [pattern]).fetchall()
             except duckdb.Error as error:
                 raise InputError(f"cannot read {literal(path)}: {str(error).splitlines()[0]}") from error
         if len(files) != 1:

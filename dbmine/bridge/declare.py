@@ -108,7 +108,7 @@ class TableFunction(Function):
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
         visible = tuple(parameter for parameter in self.own_parameters if not parameter.hidden)
-        return (*visible, GROUP_BY, ROW_LIMIT) if self.grouped else visible
+        return (*visible, *[GROUP_BY] * bool(self.grouped), *[ROW_LIMIT] * bool(visible and not self.effect))
 
 
 @dataclass(frozen=True)

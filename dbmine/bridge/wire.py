@@ -19,6 +19,7 @@ from dbmine.runtime import InputError
 SEPARATOR = b"\xff"
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
 _LOSES_TYPE_AS_TEXT = re.compile(r"\b(UNION\(|VARIANT\b(?! ))")
+_FLOATS = ("FLOAT", "DOUBLE")
 _SORT_AS_TEXT = ("VARCHAR", "UUID", "BOOLEAN")
 _FIT_BIGINT = (INTEGER_TYPES - {"UBIGINT", "HUGEINT", "UHUGEINT"}) | {NULL_TYPE}
 
@@ -35,6 +36,9 @@ class Wire:
         return "BIGINT" if self.compared_as in _FIT_BIGINT else "VARCHAR"
 
     def send(self, sql: str, sql_type: str) -> str:
+        if sql_type in _FLOATS and self.compared_as not in _FLOATS:  # a lookup column: 1.5 matches no integer
+            narrowed = f"TRY_CAST({sql} AS {self.compared_as})"
+            sql = f"(CASE WHEN TRY_CAST({narrowed} AS {sql_type}) = {sql} THEN {narrowed} END)"
         if self.compared_as in _FIT_BIGINT:
             return f"{sql}::BIGINT"
         value = _cast(sql, sql_type, self.compared_as)
@@ -66,8 +70,9 @@ def wire_of(call: Call, domain: str) -> Wire:
             raise InputError(f"column '{each.column.name}' holds a UNION or VARIANT. Cast it to one type in a subquery")
     own = [each for each in inputs if not _is_lookup(each)] or inputs
     returned_as = _common_type(frozenset(map(_value_type, own)))
-    # Text in a lookup column is read as the domain's type, like a string literal.
-    others = {_value_type(each) for each in inputs if _is_lookup(each)} - {"VARCHAR"}
+    # Text in a lookup column is read as the domain's type, like a string literal. So is a float, since
+    # comparing as floats could merge keys.
+    others = {_value_type(each) for each in inputs if _is_lookup(each)} - {"VARCHAR", *_FLOATS}
     compared_as = _common_type(frozenset({returned_as, *others}))
     folds = {fold for each in inputs for fold in each.column.folds if compared_as == "VARCHAR"}
     return Wire(compared_as, returned_as, tuple(sorted(folds)))

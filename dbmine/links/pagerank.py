@@ -80,9 +80,8 @@ def _error(changes: list[float], tax: float) -> float:
     if tax or changes[-1] < 1e-15:
         return changes[-1] / tax if tax else 0
     span = len(changes) // 4
-    if span < 4 or changes[-1] >= changes[-1 - span]:
-        return np.inf
-    return float(10 * changes[-1] / (1 - (changes[-1] / changes[-1 - span]) ** (1 / span)))
+    shrinking = 1 - (changes[-1] / changes[-1 - span]) ** (1 / span) if span >= 4 else 0
+    return float(10 * changes[-1] / shrinking) if shrinking > 0 else np.inf
 
 
 @kernel

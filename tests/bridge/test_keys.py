@@ -82,6 +82,12 @@ def test_columns_of_two_types_take_the_wider(sql):
     assert sql(query, "(SELECT 1 AS source, NULL AS target)", None) == []
 
 
+def test_floats_to_look_up_merge_no_keys(sql):
+    links = "(SELECT 9007199254740992 + range AS source, 2 AS target FROM range(3))"
+    found = sql("FROM pagerank(?, teleport := '(SELECT unnest([2, 1.6, 1e30])::DOUBLE AS node)')", links)
+    assert found == [(2, 1), *((2**53 + step, 0) for step in range(3))]
+
+
 def test_odd_column_names(sql):
     relation = '(SELECT 1 AS "from ""x""", 2 AS "it\'s", 3 AS source, 4 AS handle)'
     found = sql("SELECT handle, node FROM link_traps(?, ?, ?, group_by := 'handle')", relation, 'FROM "x"', "it's")

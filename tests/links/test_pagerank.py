@@ -67,6 +67,11 @@ def test_a_long_chain_settles(sql):
     assert twins.distance(scores, expected / expected.sum()) < 1e-7
 
 
+def test_without_tax_a_chain_drains_into_its_end(sql):
+    chain = "(SELECT range AS source, least(range + 1, 30) AS target FROM range(31))"
+    assert sql("SELECT score FROM pagerank(?, tax := 0) WHERE node = 30", chain) == [(pytest.approx(1, abs=1e-7),)]
+
+
 def test_nodes_alone_share_the_score(sql):
     no_links = "(SELECT 1 AS source, 1 AS target LIMIT 0)"
     assert sql("FROM pagerank(?, nodes := '(FROM range(2) t(node))')", no_links) == [(0, 0.5), (1, 0.5)]
