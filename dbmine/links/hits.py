@@ -5,13 +5,14 @@ so it finds the same limit, also when two parts of the graph tie, in about the s
 """
 
 import numpy as np
+from scipy.linalg import eigh_tridiagonal
 
 from dbmine.links.graph import Links, Neighbours, successors
 from dbmine.runtime import Array, InputError, Work
 from dbmine.runtime.kernel import kernel, prefetch, summing_kernel
 
 _BASIS_BYTES = 96 << 20
-_BASIS_SIZES = 10, 120
+_BASIS_SIZES = 10, 1000
 _MOST_LANES = 4  # each adds into its own array over all nodes
 _SAFETY = 3  # the error is an estimate, and the hubs magnify it
 
@@ -58,17 +59,17 @@ def _leading_vector(step: _Step, count: int, tolerance: float, max_iterations: i
     work.need(8 * count * (size + 1 + _MOST_LANES))
     basis = np.empty((size + 1, count))
     basis[0] = count**-0.5
-    projected, sums = np.zeros((size + 1, size + 1)), np.zeros(size + 1)
+    diagonal, beside, sums = np.zeros((3, size + 1))  # the step as a tridiagonal matrix, and each vector's sum
     used, second_value = 0, 0.0
     for done in range(max_iterations):
         work.progress(done, None, "passes")
         if used == 0:
             sums[0] = basis[0].sum()
-        projected[used, used] = along = step.apply(basis[used], basis[used + 1])
-        behind = projected[used, used - 1] if used else 0.0
+        diagonal[used] = along = step.apply(basis[used], basis[used + 1])
+        behind = beside[used]
         length, residual_l1, residual_sum = _subtract(basis[used + 1], basis[used], along, basis[used - 1], behind)
         used += 1
-        values, vectors = np.linalg.eigh(projected[:used, :used])
+        values, vectors = eigh_tridiagonal(diagonal[:used], beside[1:used], False, "i", (max(used - 2, 0), used - 1))
         mix = vectors[:, -1] * np.copysign(1, vectors[:, -1] @ sums[:used])
         second_value = max(second_value, values[-2]) if used > 1 else second_value
         gap = values[-1] - second_value if done else 0.0
@@ -81,7 +82,7 @@ def _leading_vector(step: _Step, count: int, tolerance: float, max_iterations: i
             used = 0
         else:
             basis[used] *= 1 / length
-            projected[used, used - 1], sums[used] = length, residual_sum / length
+            beside[used], sums[used] = length, residual_sum / length
     raise InputError(f"the scores did not settle in {max_iterations:,} passes. Raise max_iterations or tolerance")
 
 

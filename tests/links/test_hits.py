@@ -35,5 +35,12 @@ def test_a_path_with_close_eigenvalues(con):
         con.execute("FROM hits('links', max_iterations := 5)").fetchall()
 
 
+def test_pages_that_link_only_to_the_previous_and_the_next(sql):
+    chain = "(SELECT unnest([range, range + 1]) AS source, unnest([range + 1, range]) AS target FROM range(999))"
+    expected = np.sin(np.arange(1, 1001) * np.pi / 1001)
+    found = np.ravel(sql("SELECT authority FROM hits(?) ORDER BY node", chain))
+    assert twins.distance(found, expected / expected.sum()) < 1e-7
+
+
 def test_without_links_all_scores_are_0(sql):
     assert sql("FROM hits('(SELECT 1 source, 1 target LIMIT 0)', nodes := '(SELECT 5 AS node)')") == [(5, 0, 0)]
