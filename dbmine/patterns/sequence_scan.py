@@ -29,9 +29,10 @@ class Sequences(NamedTuple):
     max_span: int
 
 
-def arrange(sequences: Array, times: Array, items: Array, max_gap: int, max_span: int) -> Sequences:
-    """Times count from 0."""
-    ranks = times if times.max(initial=0) < 1 << 32 else np.unique(times, return_inverse=True)[1]
+def arrange(sequences: Array, times: Array, moments: Array, items: Array, max_gap: int, max_span: int) -> Sequences:
+    """`times` and `moments` are a Clock's ticks and moments."""
+    are_ranks = moments.dtype.kind == "i" and moments.max(initial=0) < 1 << 32
+    ranks = moments if are_ranks else np.unique(moments, return_inverse=True)[1]
     moments = sequences.astype(np.int64) << 32 | ranks
     order = moments.argsort()
     moments = moments[order]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import numpy as np
 
 from dbmine.bridge import Call, Context, Feed, Key, KeyOf, Range, Reads, Result, Rows, table_function
-from dbmine.patterns.clock import Clock, Time
+from dbmine.patterns.clock import Clock, time_feeds
 from dbmine.patterns.episode_text import parse
 from dbmine.patterns.feeds import Named, item_feed, named_column, names_sql
 from dbmine.patterns.quota import Quota, TooMany, working_limit
@@ -21,10 +21,10 @@ def _name_feeds(call: Call) -> dict[str, Feed]:
     return {"name": Named("event", type=named_column(call, "event").type), "place": Feed()}
 
 
-_STEPS = Reads(lambda call: {"item": item_feed(call)}, sequence=Key("sequence", ordered=False), time=Time())
+_STEPS = Reads(lambda call: {"item": item_feed(call), **time_feeds(call)}, sequence=Key("sequence", ordered=False))
 _NAMES = Reads(_name_feeds, sql=lambda arguments: names_sql(parse(arguments["episode"]).names))
 
-Events = Annotated[Rows, Reads(time=Time(), event=Key("event")), "One row an event."]
+Events = Annotated[Rows, Reads(time_feeds, event=Key("event")), "One row an event."]
 Width = Annotated[float | str, Range(above=0), "How long a window is: a number or an INTERVAL, as `time` is."]
 When = Annotated[str, "The column of times: numbers, dates or timestamps."]
 Event = Annotated[str, "The column of event types."]
@@ -72,15 +72,17 @@ def frequent_sequences(
     if len(t) == 0:
         return {}
     work, total, item_count = context.work, len(context.keys["sequence"]), len(context.keys["item"])
-    clock = Clock(named_column(context.call, "time"), t["time"])
-    sequences, times, items = t["sequence"], clock.ticks, t["item"]
-    work.need(88 * len(items.values if isinstance(items, Lists) else items))
+    clock = Clock(named_column(context.call, "time"), t)
+    items = t["item"]
+    work.need(96 * len(items.values if isinstance(items, Lists) else items))
+    rows = None
     if isinstance(items, Lists):
-        sequences, times, items = sequences[owners(items)], times[owners(items)], items.values
+        rows, items = owners(items), items.values
     least = min_count or least_count(min_support, total)
     kept = (np.bincount(items) >= least)[items]
     limits = clock.limit("max_gap", max_gap), clock.limit("max_span", max_span)
-    data = arrange(sequences[kept], times[kept], items[kept], *limits)
+    rows = kept if rows is None else rows[kept]
+    data = arrange(t["sequence"][rows], clock.ticks[rows], clock.moments[rows], items[kept], *limits)
     advice = "set max_size, max_gap or max_span, or raise min_support or min_count"
     try:
         found = Growth(data, item_count, least, max_size, Quota(work.free_rows, work, advice), work).patterns(
@@ -200,14 +202,14 @@ def _timeline(context: Context, rows: Rows, kept: Array | slice) -> "Timeline":
 
     arguments = context.call.arguments
     context.work.need(64 * len(rows))
-    clock = Clock(named_column(context.call, "time"), rows["time"], arguments["width"])
+    clock = Clock(named_column(context.call, "time"), rows, arguments["width"])
     width = clock.length("width", arguments["width"])
     step = clock.default_step if arguments["step"] is None else clock.length("step", arguments["step"])
     if width == 0 or step == 0:
         raise InputError(f"{'step' if width else 'width'} must be longer than zero")
     if arguments["step"] is None and width < step:
         raise InputError("width is shorter than the default step, so events would fall between windows. Set step")
-    return timeline(clock.ticks[kept], rows["event"][kept], clock.span, width, step)
+    return timeline(clock, rows["event"], kept, width, step)
 
 
 def _episodes(context: Context, rows: Rows, limit: int) -> tuple["Patterns", Array | None, int]:

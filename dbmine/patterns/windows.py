@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dbmine.patterns.clock import Clock
 from dbmine.runtime import Array, InputError
 
 BLOCK = 32
@@ -21,18 +22,19 @@ class Timeline(NamedTuple):
     window_count: int
 
 
-def timeline(times: Array, events: Array, span: int, width: Fraction, step: Fraction) -> Timeline:
-    """Times run from 0 to `span`, though the rows may be a selection. Window 0 starts at step - width."""
-    scale, stride = step.denominator, step.numerator
+def timeline(clock: Clock, events: Array, kept: Array | slice, width: Fraction, step: Fraction) -> Timeline:
+    """The `kept` rows, in windows over all rows. Window 0 starts at step - width."""
+    span, scale, stride = clock.span, step.denominator, step.numerator
     reach = math.floor(width * scale)
     if max(span * scale + reach, scale, stride) >= 1 << 62:
         raise InputError("width and step give too many windows to count. Lower width, or choose a rounder, larger step")
-    order = times.argsort()
-    times = times[order] * scale
-    bounds = np.flatnonzero(np.concatenate([[True], times[1:] != times[:-1], [len(times) > 0]]))
+    order = clock.moments[kept].argsort()
+    times = clock.ticks[kept][order] * scale
+    moments = times if clock.moments is clock.ticks else clock.moments[kept][order]
+    bounds = np.flatnonzero(np.concatenate([[True], moments[1:] != moments[:-1], [len(times) > 0]]))
     next_time = bounds[1:].astype(np.int32).repeat(bounds[1:] - bounds[:-1])
     count = (span * scale + reach) // stride
     numbers = np.int32 if max(count, span * scale // stride) < 1 << 31 else np.int64  # scans wait on memory
     enters, leaves = np.full(len(times) + BLOCK + 1, count, numbers), ((times + reach) // stride).astype(numbers)
     enters[: len(times)] = times // stride
-    return Timeline(np.append(events[order], np.zeros(BLOCK, np.int32)), enters, leaves, next_time, count)
+    return Timeline(np.append(events[kept][order], np.zeros(BLOCK, np.int32)), enters, leaves, next_time, count)

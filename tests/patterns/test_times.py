@@ -9,6 +9,11 @@ CLOCKS = [
     ("(n * 0.1)::DECIMAL(9, 2)", "0.1"),
     ("(n * 0.1)::DECIMAL(38, 20)", "0.1"),
     ("n::DOUBLE * 0.1 + 1700000000", "0.1"),
+    ("n::DOUBLE * 0.000001 + 1700000000", "0.000001"),
+    ("n::DOUBLE + 1700000000000000", "1"),
+    ("n::DOUBLE + 9000000000000000", "1"),
+    ("(n * 0.000000001 + 1700000000)::DECIMAL(20, 9)", "0.000000001"),
+    ("(n * 0.3 - 1)::DECIMAL(38, 30)", "0.3"),
     ("(n / 10)::FLOAT", "0.1"),
     ("n * 10000000000", "10000000000"),
     ("DATE '2024-02-27' + n", "INTERVAL 1 DAY"),
@@ -55,6 +60,29 @@ def test_the_worked_example_on_any_clock(sql, time, unit):
 def test_default_steps(sql, time, width):
     sql(f"CREATE TABLE t AS SELECT {time} AS time, event FROM log")
     assert sql(f"FROM episode_frequency('t', {width}, '{{A, B}}')") == [(3, 1 / 3)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "times"),
+    [
+        ("DOUBLE", ["1700000000.000001", "1700000000.000004", "1700000009"]),
+        ("DOUBLE", ["1700000000000001", "1700000000000002", "1700000000000009"]),
+        ("DOUBLE", ["0.3", "0.30000000000000004", "9"]),
+        ("DOUBLE", ["-1e-30", "1e-30", "1e9"]),
+        ("DECIMAL(20, 9)", ["1700000000.000000001", "1700000000.000000002", "1700000009"]),
+        ("DECIMAL(38, 18)", ["-0.000000000000000002", "-0.000000000000000001", "1700000000"]),
+    ],
+)
+def test_distinct_times_stay_distinct(sql, kind, times):
+    sql(f"CREATE TABLE t AS SELECT 1 sequence, unnest(?)::{kind} AS time, unnest([2, 1, 3]) item", times)
+    assert sql("SELECT steps FROM frequent_sequences('t') WHERE len(flatten(steps)) = 3") == [([[2], [1], [3]],)]
+    count = "SELECT windows FROM episode_frequency('t', 2, ?, event := 'item')"
+    assert [sql(count, episode)[0][0] > 0 for episode in ("(2, 1)", "(1, 2)")] == [True, False]
+
+
+def test_noise_does_not_widen_a_gap(sql):
+    sql("CREATE TABLE t AS FROM (VALUES (1, 0.1, 1), (1, 0.1::DOUBLE + 0.2, 2), (2, 0.3, 1)) t(sequence, time, item)")
+    assert ([[1], [2]],) in sql("SELECT steps FROM frequent_sequences('t', max_gap := 0.2)")
 
 
 def test_windows_cost_nothing(sql):
@@ -104,6 +132,11 @@ def test_many_equal_events_need_one_order(call):
         ("frequent_episodes('log', 3, time := 'event')", "must be a number, date or timestamp"),
         ("frequent_episodes('(SELECT ''nan''::DOUBLE AS time, 1 AS event)', 3)", "infinity or NaN"),
         ("frequent_episodes('(SELECT ''infinity''::DATE AS time, 1 AS event)', 3)", "infinity or NaN"),
+        ("frequent_episodes('(SELECT 0.0000000000000000001 AS time, 1 AS event)', 3)", "18 decimal places"),
+        (
+            "frequent_sequences('(SELECT 1 sequence, unnest([0, 1e-9, 1e9]) AS time, 1 item)', max_gap := 1e-10)",
+            "max_gap is finer than",
+        ),
         ("episode_frequency('log', 3, '(A, B')", "ends too soon"),
         ("episode_frequency('log', 3, '(A, B}')", "unexpected } at character 6"),
         ("episode_frequency('log', 3, 'A, B')", "unexpected ,"),
