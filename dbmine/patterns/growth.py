@@ -1,7 +1,9 @@
 """Growing sequential patterns and episodes an item at a time, depth first and in batches."""
 
+import random
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,11 @@ _BATCH_PATTERNS = 1 << 12
 _BATCH_OCCURRENCES = 1 << 15
 _OCCURRENCES_A_CALL = 1 << 20  # after scanning this many, the kernel returns so that Ctrl-C is noticed
 _COST_OF_AN_OCCURRENCE = 16
+_PATTERNS_UNCHECKED = 1 << 15  # a search that finds more, or a longer pattern, has its size estimated
+_SIZE_UNCHECKED = 8
+_MOST_DIVES = 200
+_TILTS = (1.0, 0.5, 0.8)  # a step grows by higher symbols only, so most of its patterns may lie under the lowest
+_ODDS = 10**9
 
 
 @dataclass(frozen=True)
@@ -72,6 +79,7 @@ class Growth:
         self._found: list[Array] = []
         self._found_count = self._found_items = 0
         self._lock = threading.Lock()
+        self._limit, self._checked_at = quota.left, 0
 
     def patterns(self, everywhere: Array) -> Patterns:
         """All frequent patterns, given the occurrence of the empty one. Raises TooMany past the quota."""
@@ -84,6 +92,8 @@ class Growth:
             while stack:
                 if stack[-1].start < stack[-1].end:
                     stack.append(self._extend(stack[-1], *scratch))
+                    if self._is_check_due(len(stack)) and self._is_hopeless(singles, scratch):
+                        self._quota.spend(self._limit + 1, 0)
                 elif (done := stack.pop()).size > 1:
                     self._quota.spend(0, -done.occurrences.nbytes)
 
@@ -99,8 +109,52 @@ class Growth:
     def _scratch(self) -> tuple[Array, Array]:
         return np.zeros(self._symbol_count, TALLY), np.empty(self._symbol_count + 1, np.int32)
 
+    def _is_check_due(self, size: int) -> bool:
+        with self._lock:
+            count = self._found_count
+            is_due = (size > _SIZE_UNCHECKED or count > _PATTERNS_UNCHECKED) and count > 4 * self._checked_at
+            if is_due:
+                self._checked_at = count
+        return is_due
+
+    def _is_hopeless(self, singles: _Batch, scratch: tuple[Array, Array]) -> bool:
+        """Bets a third of a stake, dive after dive, that the patterns are more than the limit.
+
+        If they are not, no bet is in its favour, and the stake reaches _ODDS with a chance of 1 in _ODDS at most.
+        """
+        chance, stake = random.Random(self._checked_at), 1.0
+        for tilt in islice(cycle(_TILTS), _MOST_DIVES):
+            stake *= (2 + self._dive(singles, scratch, chance, tilt) / max(self._limit, 1)) / 3
+            if not 1 / 32 < stake < _ODDS:
+                break
+        return stake >= _ODDS
+
+    def _dive(self, batch: _Batch, scratch: tuple[Array, Array], chance: random.Random, tilt: float) -> float:
+        """Knuth's estimate of the number of patterns, from one random path. Its mean is no more than that number."""
+        total, alike = float(len(batch.nodes)), 1.0
+        while batch.end and total < _ODDS * self._limit:
+            self._work.check()
+            weights = tilt ** batch.nodes["symbol"].argsort().argsort()
+            [chosen] = chance.choices(range(batch.end), weights.tolist())
+            alike *= weights.sum() / weights[chosen]
+            batch = self._children(replace(batch, start=chosen, end=chosen + 1), *scratch)
+            total += alike * len(batch.nodes)
+        return total
+
     def _extend(self, batch: _Batch, tally: Array, symbols: Array) -> _Batch:
-        """The children of the batch's next patterns."""
+        """The children of the batch's next patterns, numbered and kept as results."""
+        children = self._children(batch, tally, symbols)
+        count = len(children.nodes)
+        with self._lock:
+            children.first_id = self._found_count
+            self._found.append(children.nodes)
+            self._found_count += count
+            self._found_items += count * children.size
+        self._quota.spend(count, children.nodes.nbytes + children.occurrences.nbytes)
+        self._work.progress(self._found_count, None, "patterns")
+        return children
+
+    def _children(self, batch: _Batch, tally: Array, symbols: Array) -> _Batch:
         is_last = batch.size + 1 == self._max_size
         seen, count, size = 0, _BATCH_PATTERNS, _BATCH_OCCURRENCES
         while True:
@@ -116,15 +170,8 @@ class Growth:
         nodes = nodes[:count].copy()
         if size < len(occurrences):
             occurrences = occurrences[:size].copy()
-        with self._lock:
-            first_id = self._found_count
-            self._found.append(nodes)
-            self._found_count += count
-            self._found_items += count * (batch.size + 1)
-        self._quota.spend(count, nodes.nbytes + occurrences.nbytes)
-        self._work.progress(self._found_count, None, "patterns")
         offsets = offsets[: count + 1].copy()
-        return _Batch(batch.size + 1, first_id, nodes, offsets, occurrences, 0, 0 if is_last else count)
+        return _Batch(batch.size + 1, 0, nodes, offsets, occurrences, 0, 0 if is_last else count)
 
 
 @kernel

@@ -7,6 +7,9 @@ is cheaper: rows where the data is sparse (as in Uno's LCM), bitsets where it is
 For closed and maximal sets the search also follows the items that it has passed over. If one of them is in all of a
 set's baskets, the whole branch was met before.
 
+That search can try far more sets than it finds, so it can also run on a sample, to estimate how many. Each set is then
+kept by chance, and stands for those that were dropped (Knuth's estimate, with the branches thinned at each depth).
+
 Sets are written as a tree in preorder: a row is a size, the last item and a count, which is 0 for a mere prefix.
 """
 
@@ -21,6 +24,8 @@ from dbmine.runtime.kernel import kernel, popcount, prefetch, trailing_zeros
 
 ALL, CLOSED, MAXIMAL = range(3)
 SIZE_BITS = 31
+DEPTHS = 64
+_SAMPLE = 4096  # at each depth, this many sets are tried for each e-fold growth of the estimate
 _ITEM_MASK = (1 << 31) - 1
 _NEXT, _END, _LENGTH, _SIZE, _HAS_WANTED = range(5)
 
@@ -35,6 +40,8 @@ class Goal(NamedTuple):
     wanted: Array  # only sets with one of these items are wanted
     best: Array  # a heap of the best merits so far, or empty if all sets are wanted
     stop: Array
+    patience: float  # stop after trying more sets than this
+    tried: Array  # how many it has. With DEPTHS more places, for each depth, the search only samples
 
 
 class Projection(NamedTuple):
@@ -177,6 +184,8 @@ def _descend(
     live, counts = np.empty((levels, kept), np.int32), np.empty((levels, kept), np.int32)
     held, frames = np.empty((levels + 1, words), np.uint64), np.empty((levels, 5), np.int32)
     path, tally = np.empty(kept, np.int32), np.empty(kept, np.int32)
+    tried, weights, chance = goal.tried, np.ones(levels + 1), np.uint64(ranks[projection.root])
+    is_sample = len(tried) > 1
     for item in range(kept):
         live[0, item], counts[0, item] = item, projection.counts[item]
     for word in range(words):
@@ -194,6 +203,16 @@ def _descend(
             continue
         if depth + 1 >= goal.hopeless_depth:
             return used, goal.most + 1
+        if kind != ALL:
+            tried[0] += weights[depth]
+            if tried[0] > goal.patience:
+                return used, goal.most + 1
+            if is_sample:
+                tried[min(depth + 1, DEPTHS)] += weights[depth]
+                weights[depth + 1] = max(weights[depth], tried[min(depth + 1, DEPTHS)] / _SAMPLE)
+                chance = chance * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+                if (chance >> np.uint64(11)) * 2.0**-53 * weights[depth + 1] > weights[depth]:
+                    continue
         path[size - 1], written = item, min(written, size - 1)
         has_wanted = frames[depth, _HAS_WANTED] or wanted[ranks[item]]
         first = place + 1 if kind == ALL else 0
@@ -240,7 +259,7 @@ def _descend(
                 for at in range(passed):
                     frequent += _overlap(held, levels, bits, live[child, at]) >= min_count
                 passed = frequent
-        is_result = has_wanted and (kind == ALL or (is_closed if kind == CLOSED else frequent == 0))
+        is_result = has_wanted and not is_sample and (kind == ALL or (is_closed if kind == CLOSED else frequent == 0))
         if is_result and size <= goal.max_size and (not len(best) or _enters(best, merit(count, size))):
             if used + size - written > len(tree):
                 return FULL, found

@@ -1,12 +1,14 @@
 """Frequent itemsets: running the search on all threads, within the call's limits."""
 
+import math
+import threading
 from dataclasses import dataclass
 
 import numpy as np
 
 from dbmine.patterns import itemset_search
 from dbmine.patterns.baskets import Baskets, Index
-from dbmine.patterns.itemset_search import ALL, CLOSED, MAXIMAL, Goal
+from dbmine.patterns.itemset_search import ALL, CLOSED, DEPTHS, MAXIMAL, SIZE_BITS, Goal
 from dbmine.patterns.lists import lengths, shares
 from dbmine.patterns.quota import Quota, TooMany, working_limit
 from dbmine.runtime import Array, InputError, Lists, Work
@@ -15,6 +17,8 @@ from dbmine.runtime.kernel import kernel
 ADVICE = "set max_size or top, or raise min_support or min_count"
 _KINDS = {"all": ALL, "closed": CLOSED, "maximal": MAXIMAL}
 _UNLIMITED = 1 << 30
+_TRIES_UNCHECKED = 1 << 20  # a longer search for closed or maximal sets first has its size estimated
+_TRIES_A_RESULT = 16
 
 
 @dataclass(frozen=True)
@@ -28,15 +32,17 @@ class Miner:
         self.baskets, self.work = baskets, work
         self.min_count = min(min_count, len(baskets) + 1)
         self.index = baskets.index(baskets.counts >= self.min_count)
+        self._estimating, self._estimate = threading.Lock(), 0.0
 
     def mine(self, limit: int, max_size: int | None, kind: str = "all", wanted: Array | None = None) -> Itemsets:
         """The frequent sets, or those with a `wanted` item. Raises TooMany past `limit`."""
         quota = Quota(limit, self.work, ADVICE)
+        goal = self._goal(quota, _KINDS[kind], max_size, wanted, np.zeros(0, np.int64))
         pieces = shares(self.index.holder_offsets, self.work)
         searched: list[int] = []
 
         def search(roots: tuple[int, int]) -> Array:
-            tree = self._search(roots, quota, _KINDS[kind], max_size, wanted, 0)
+            tree = self._search(roots, quota, goal)
             searched.append(roots[1] - roots[0])
             self.work.progress(sum(searched), len(self.index.codes), "items")
             return tree
@@ -50,8 +56,15 @@ class Miner:
         if kind == "all":  # a set's subsets all come before it
             max_size = min(max_size or _UNLIMITED, top.bit_length())
         quota.need(8 * top)
-        tree = self._search((0, len(self.index.codes)), quota, _KINDS[kind], max_size, None, top)
-        found = np.flatnonzero(tree[:, 2])
+        # Common sets are seldom maximal, so nothing but a floor keeps the search from the many rare ones at first.
+        floor = int(self.baskets.counts.max(initial=0)) if kind == "maximal" else 0
+        while True:
+            floor = floor // 3 if floor // 3 >= self.min_count else 0
+            goal = self._goal(quota, _KINDS[kind], max_size, None, np.full(top, floor << SIZE_BITS))
+            tree = self._search((0, len(self.index.codes)), quota, goal)
+            found = np.flatnonzero(tree[:, 2])
+            if len(found) >= top or floor == 0:
+                break
         if min(top, len(found)) > self.work.free_rows:
             raise TooMany
         ranked = found[np.lexsort((tree[found, 0], -tree[found, 2]))]
@@ -59,30 +72,54 @@ class Miner:
         best, order = self._spell([tree], quota), ranked[:top].argsort().argsort()
         return Itemsets(best.items.take(order), best.counts[order])
 
-    def _search(
-        self, roots: tuple[int, int], quota: Quota, kind: int, max_size: int | None, wanted: Array | None, top: int
-    ) -> Array:
+    def _goal(self, quota: Quota, kind: int, max_size: int | None, wanted: Array | None, best: Array) -> Goal:
         index, work = self.index, self.work
         is_wanted = np.ones(len(index.codes), bool) if wanted is None else wanted[index.codes]
         hopeless_depth = _UNLIMITED
-        if kind == ALL and not top:
+        if kind == ALL and not len(best):
             hopeless_depth = (quota.left + 1).bit_length() + (wanted is not None)
         elif kind != ALL and len(index.ancestors):  # here the search visits every frequent set
             hopeless_depth = working_limit(work).bit_length() + 2
+        limits = min(max_size or _UNLIMITED, _UNLIMITED), quota.left, hopeless_depth, work.free_bytes // work.threads
+        return Goal(kind, self.min_count, *limits, is_wanted, best, work.stop, math.inf, np.zeros(1))
 
+    def _search(self, roots: tuple[int, int], quota: Quota, goal: Goal) -> Array:
         def write(tree: Array) -> tuple[int, int]:
-            limits = (
-                min(max_size or _UNLIMITED, _UNLIMITED),
-                quota.left,
-                hopeless_depth,
-                work.free_bytes // work.threads,
-            )
-            goal = Goal(kind, self.min_count, *limits, is_wanted, np.zeros(top, np.int64), work.stop)
-            used, found, needed = itemset_search.search(index, goal, *roots, *_scratch(index), tree)
-            quota.need(needed * work.threads)
-            return used, found
+            patience = math.inf if self._estimate or len(goal.best) else float(_TRIES_UNCHECKED)
+            own = goal._replace(most=quota.left, best=goal.best.copy(), patience=patience, tried=np.zeros(1))
+            self._refuse_if_endless(goal.kind)
+            outcome = self._run(own, roots, quota, tree)
+            if own.tried[0] <= patience:
+                return outcome
+            self._estimate_tries(goal, quota, tree)
+            return write(tree)
 
         return quota.fill(write, 3)
+
+    def _run(self, goal: Goal, roots: tuple[int, int], quota: Quota, tree: Array) -> tuple[int, int]:
+        used, found, needed = itemset_search.search(self.index, goal, *roots, *_scratch(self.index), tree)
+        quota.need(needed * self.work.threads)
+        return used, found
+
+    def _estimate_tries(self, goal: Goal, quota: Quota, tree: Array) -> None:
+        """One thread samples all roots, so that the verdict is the same each time."""
+        with self._estimating:
+            if not self._estimate:
+                sample = goal._replace(patience=float(self._most_tries), tried=np.zeros(1 + DEPTHS))
+                self._run(sample, (0, len(self.index.codes)), quota, tree)
+                self.work.check()
+                self._estimate = max(sample.tried[0], 1)
+
+    @property
+    def _most_tries(self) -> int:
+        return _TRIES_A_RESULT * working_limit(self.work)
+
+    def _refuse_if_endless(self, kind: int) -> None:
+        if self._estimate > self._most_tries:
+            name = "closed" if kind == CLOSED else "maximal"
+            raise self._blame(
+                f"judging by a sample, finding the {name} itemsets would try more than {self._most_tries:,} sets"
+            )
 
     def _spell(self, trees: list[Array], quota: Quota) -> Itemsets:
         starts = np.zeros((len(trees) + 1, 2), np.int64)
@@ -100,10 +137,13 @@ class Miner:
         return Itemsets(Lists(offsets, items), counts)
 
     def explosion(self, limit: int, patterns: str = "itemsets") -> InputError:
-        """The error for a search that found too much, naming the baskets that are to blame."""
+        """The error for a search that found too much."""
+        return self._blame(f"more than {limit:,} {patterns} are in at least {self.min_count:,} of the baskets")
+
+    def _blame(self, problem: str) -> InputError:
+        """Names the baskets that are the cause."""
         sizes = lengths(Lists(self.index.offsets, None))
         large = sizes[sizes >= max(20, 4 * np.median(sizes))]
-        problem = f"more than {limit:,} {patterns} are in at least {self.min_count:,} of the baskets"
         mend = ADVICE.capitalize()
         if len(large) >= self.min_count:
             problem += (

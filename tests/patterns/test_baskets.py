@@ -66,6 +66,21 @@ def test_wholesale_baskets_are_named_as_the_cause(call, sql, wholesale, function
         call(function, "lines", min_count=20)
 
 
+@pytest.mark.parametrize("kind", ["closed", "maximal"])
+def test_wholesale_baskets_that_all_differ(call, sql, kind):
+    sql("""CREATE TABLE lines AS SELECT i // 5 AS basket, (hash(i) % 3000)::INT AS item FROM range(100000) t(i)
+           UNION ALL SELECT -1 - b, i FROM range(30) a(b), range(400) c(i) WHERE hash(b, i) % 10 < 9""")
+    with pytest.raises(duckdb.InvalidInputException, match=rf"{kind} itemsets.*30 large baskets.*max_size or top"):
+        call("frequent_itemsets", "lines", min_count=20, kind=kind)
+    assert len(call("frequent_itemsets", "lines", min_count=20, kind=kind, top=100)) == 100
+    assert {len(row[0]) for row in call("frequent_itemsets", "lines", min_count=20, kind=kind, max_size=1)} == {1}
+
+
+def test_a_long_search_goes_on_after_its_estimate(sql):
+    sql("CREATE TABLE t AS SELECT b AS basket, i AS item FROM range(21) x(b), range(21) y(i) WHERE b <> i")
+    assert sql("SELECT count(*) FROM frequent_itemsets('t', min_count := 1, kind := 'closed')") == [(2**21 - 2,)]
+
+
 def test_options_that_tame_wholesale_baskets(call, wholesale):
     pairs = call("frequent_itemsets", "lines", min_count=20, max_size=2)
     assert sum(len(items) == 2 for items, _, _ in pairs) == 300 * 299 // 2 + 1

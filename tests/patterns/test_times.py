@@ -85,6 +85,19 @@ def test_noise_does_not_widen_a_gap(sql):
     assert ([[1], [2]],) in sql("SELECT steps FROM frequent_sequences('t', max_gap := 0.2)")
 
 
+@pytest.mark.parametrize(("kind", "types"), [("serial", 5), ("serial", 200), ("parallel", 20), ("composite", 5)])
+def test_a_dense_log_is_refused(call, kind, types):
+    dense = f"(SELECT i AS time, hash(i) % {types} AS event FROM range(20000) t(i))"
+    with pytest.raises(duckdb.InvalidInputException, match=r"max_size.*min_frequency"):
+        call("frequent_episodes", dense, 500 if types == 200 else 100, kind=kind, min_frequency=0.001)
+    assert len(call("frequent_episodes", dense, 100, kind=kind, max_size=1)) == types
+
+
+def test_exactly_max_results_patterns_are_not_refused(sql):
+    steps = "'(SELECT 1 AS sequence, range AS time, range AS item FROM range(16))'"
+    assert sql(f"SELECT count(*) FROM frequent_sequences({steps}, max_results := 65535)") == [(65535,)]
+
+
 def test_windows_cost_nothing(sql):
     sql("CREATE TABLE t AS SELECT TIMESTAMP '2000-01-01' + to_days(1000 * n) AS time, event FROM log")
     found = sql("SELECT windows FROM frequent_episodes('t', INTERVAL 1 DAY, step := '1 us', min_frequency := 0)")
@@ -143,7 +156,7 @@ def test_many_equal_events_need_one_order(call):
         ("episode_frequency('log', 3, '{(A,B,A), (B,A,B), (A,A,B), (B,B,A), (A,B)}')", "Repeat fewer"),
         (
             "frequent_sequences('(SELECT 1 sequence, range AS time, range item FROM range(60))')",
-            "memory_limit.*max_size",
+            "(memory_limit|max_results).*max_size",
         ),
     ],
 )
