@@ -25,11 +25,12 @@ def count_windows(timeline: Timeline, types: Sequence[int], earlier: Sequence[fr
         raise InputError(
             f"episode repeats events across parallel parts in more than {MAX_ORDERS:,} orders. Repeat fewer of them"
         )
-    count = len(timeline.leaves)  # also the row that stands for no match
+    count = len(timeline.next_time)  # also the row that stands for no match
     by_type = gathered(timeline.events[:count], np.arange(count, dtype=np.int32), max(types) + 1)
     rows = {each: np.append(by_type.values[slice(*by_type.offsets[each : each + 2])], count) for each in set(types)}
     next_time, enters = np.append(timeline.next_time, count), timeline.enters
-    since = np.append(0, timeline.leaves)
+    leaves = timeline.leaves[:count] + timeline.lag
+    since = np.append(0, leaves)
 
     def windows(first: int) -> int:
         """Of those whose first event is one of the next rows."""
@@ -44,7 +45,7 @@ def count_windows(timeline: Timeline, types: Sequence[int], earlier: Sequence[fr
                 own = rows[types[event]]
                 matched[event] = own[own.searchsorted(np.maximum.reduce(bounds))]
             ends = np.minimum(ends, np.maximum.reduce(list(matched.values())))
-        return int(np.maximum(timeline.leaves[starts] - np.maximum(since[starts], enters[ends]), 0).sum())
+        return int(np.maximum(leaves[starts] - np.maximum(since[starts], enters[ends]), 0).sum())
 
     return sum(work.map(windows, range(0, count, _PIECE)))
 

@@ -13,63 +13,91 @@ from dbmine.runtime import Array
 from dbmine.runtime.kernel import kernel, prefetch, trailing_zeros
 
 _LOOK_AHEAD = 8
-_OCCURRENCE = np.dtype(
-    [
-        ("low", np.int64),  # the run's first window
-        ("high", np.int64),  # the first window after it
-        ("opening", np.int32),  # the first row that the last step may use
-        ("newest", np.int32),  # the row of the event that was added last
-        ("end", np.int32),  # the last row of the match
-    ],
-    align=True,
-)
+_STRETCH = 256  # the rows of this many occurrences stay in the cache for a second sweep
+_NONE = 1 << 30
 
 
 class Episodes(NamedTuple):
     timeline: Timeline
     in_series: bool
     in_parallel: bool
+    min_count: int
 
 
 def everywhere(timeline: Timeline) -> Array:
     """The one occurrence of the empty episode."""
-    return np.array([(0, timeline.window_count, 0, -1, -1)], _OCCURRENCE)
+    fields = [
+        ("low", timeline.enters.dtype),  # the run's first window
+        ("high", timeline.enters.dtype),  # the first window after it
+        ("opening", np.int32),  # the first row that the last step may use
+        ("newest", np.int32),  # the row of the event that was added last
+        ("end", np.int32),  # the last row of the match
+        ("may_go_on", np.bool_),  # whether the parent has a frequent next step, as any next step here needs
+    ]
+    return np.array([(0, timeline.window_count, 0, -1, -1, False)], np.dtype(fields, align=True))
 
 
 @kernel
 def scan(data: Episodes, symbol: int, occurrences: Array, tally: Array, symbols: Array, out: Array, fill: bool) -> int:
-    """Counts each extension and lists its symbol, or else writes the occurrences of those that have a cursor."""
-    seen, is_first = np.int64(0), symbol < 0
-    # Constant flags get each case a loop of its own, compiled without what it does not need.
-    if is_first or data.in_parallel:
+    """Counts each extension and lists its symbol, or else writes the occurrences of those that have a cursor.
+
+    Counting gives up on events that the windows left cannot make frequent. A -1 ends the list of symbols.
+    """
+    seen, is_first, windows_left = np.int64(0), symbol < 0, 0
+    if fill:
+        while symbols[seen] >= 0:
+            seen += 1
+    else:
+        for at in range(len(occurrences)):
+            windows_left += occurrences[at].high - occurrences[at].low
+    joining = np.int64(0 if is_first or data.in_parallel else _NONE)
+    following = np.int64(0 if data.in_series and occurrences[0].may_go_on else _NONE)
+    start, goes_on = np.int64(0), np.bool_(False)
+    while start < len(occurrences):
+        if windows_left < data.min_count:
+            following, joining = _lowest_hopeful(tally, symbols[:seen], data.min_count - windows_left)
+            goes_on = following < _NONE
+            if is_first:
+                following, joining = _NONE, following
+            if following == _NONE and joining == _NONE:
+                break
+        stop = min(start + max(_STRETCH, seen), len(occurrences))
+        given = data.timeline, symbol, occurrences, start, stop, tally, symbols, out, joining, goes_on
+        # Constant flags get each case a loop of its own, compiled without what it does not need.
         if fill:
-            _sweep(data.timeline, symbol, occurrences, tally, symbols, seen, out, True, True)
+            if joining < _NONE:
+                _sweep(given, seen, True, True)
+            if following < _NONE:
+                _sweep(given, seen, False, True)
         else:
-            seen = _sweep(data.timeline, symbol, occurrences, tally, symbols, seen, out, True, False)
-    if data.in_series and not is_first:
-        if fill:
-            _sweep(data.timeline, symbol, occurrences, tally, symbols, seen, out, False, True)
-        else:
-            seen = _sweep(data.timeline, symbol, occurrences, tally, symbols, seen, out, False, False)
+            if joining < _NONE:
+                seen = _sweep(given, seen, True, False)
+            if following < _NONE:
+                seen = _sweep(given, seen, False, False)
+            for at in range(start, stop):
+                windows_left -= occurrences[at].high - occurrences[at].low
+        start = stop
+    symbols[seen] = -1
     return int(seen)
 
 
 @kernel
-def _sweep(
-    timeline: Timeline,
-    symbol: int,
-    occurrences: Array,
-    tally: Array,
-    symbols: Array,
-    seen: Any,
-    out: Array,
-    joins: bool,
-    fill: bool,
-) -> Any:
-    """Tries the events that can join the last step, or else those that can follow it."""
-    events, enters, leaves, next_time, _ = timeline
+def _lowest_hopeful(tally: Array, symbols: Array, least: int) -> tuple[Any, Any]:
+    """The lowest events that have `least` windows so far: as a new step, and joining the last one."""
+    following = joining = _NONE
+    for symbol in symbols:
+        event = symbol >> 1 if tally[symbol].support >= least else _NONE
+        following, joining = (following, min(joining, event)) if symbol & 1 else (min(following, event), joining)
+    return following, joining
+
+
+@kernel
+def _sweep(given: tuple[Any, ...], seen: Any, joins: bool, fill: bool) -> Any:
+    """Tries the events from `lowest` up that can join the last step, or else all that can follow it."""
+    timeline, symbol, occurrences, start, stop, tally, symbols, out, lowest, goes_on = given
+    events, enters, leaves, lag, next_time, _ = timeline
     own_symbols = tally[1:] if joins and symbol >= 0 else tally
-    for at in range(len(occurrences)):
+    for at in range(start, stop):
         if at + _LOOK_AHEAD < len(occurrences):  # each occurrence lies somewhere else in a long log
             soon = occurrences[at + _LOOK_AHEAD].end
             prefetch(next_time, soon)
@@ -79,11 +107,14 @@ def _sweep(
                 if joins:
                     prefetch(leaves, soon + ahead)
         own = occurrences[at]
-        low, high, newest, end = own.low, own.high, np.int64(own.newest), np.int64(own.end)
+        low, high, newest, end = np.int64(own.low), np.int64(own.high), np.int64(own.newest), np.int64(own.end)
         opening: Any = max(newest, 0) if joins else np.int64(next_time[end])
-        while joins and opening > own.opening and leaves[np.uint64(opening - 1)] > low:
+        if joins and opening - own.opening < BLOCK:  # trying a few rows that have left is quicker than finding them
+            opening = np.int64(own.opening)
+        while joins and opening > own.opening and leaves[np.uint64(opening - 1)] + lag > low:
             opening -= 1
         newest += symbol >> 1 << 32  # a step lists its events in rising order of type, then of row
+        newest = max(newest, (lowest << 32) - 1)
         unread, rest = opening, np.uint64(0)
         while rest or enters[np.uint64(unread)] < high:
             if not joins:
@@ -101,7 +132,7 @@ def _sweep(
             entry = own_symbols[2 * event]
             mark, first, after = entry.mark, max(low, enters[row]), high
             if joins:
-                first, after = max(first, mark), min(high, leaves[row])
+                first, after = max(first, mark), min(high, leaves[row] + lag)
             # A later step's event stays in all of the run's windows, so only the first of its type counts.
             is_new = first < after if joins else mark != high
             if not fill:
@@ -114,7 +145,7 @@ def _sweep(
             elif is_new & (entry.cursor > 0):
                 written = out[np.uint64(entry.cursor - 1)]
                 written.low, written.high, written.opening = first, after, opening
-                written.newest, written.end = row, max(end, np.int64(row))
+                written.newest, written.end, written.may_go_on = row, max(end, np.int64(row)), goes_on
                 entry.cursor += 1
                 entry.mark = after
     return seen

@@ -225,7 +225,7 @@ def _episodes(context: Context, rows: Rows, limit: int) -> tuple["Patterns", Arr
         timeline = timeline._replace(events=codes.argsort().astype(np.int32)[timeline.events])
     timeline = timeline._replace(events=timeline.events.astype(np.min_scalar_type(len(context.keys["event"]))))
     least = least_count(arguments["min_frequency"], timeline.window_count)
-    data = Episodes(timeline, arguments["kind"] != "parallel", arguments["kind"] != "serial")
+    data = Episodes(timeline, arguments["kind"] != "parallel", arguments["kind"] != "serial", least)
     advice = "set max_size, raise min_frequency or lower width"
     quota = Quota(limit, work, advice)
     quota.spend(0, 24 * len(rows))

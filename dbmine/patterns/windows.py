@@ -17,7 +17,8 @@ class Timeline(NamedTuple):
 
     events: Array
     enters: Array  # the first window that holds each event
-    leaves: Array  # the first window after those
+    leaves: Array  # with `lag` added, the first window after those
+    lag: int
     next_time: Array  # the first row with a later time
     window_count: int
 
@@ -35,6 +36,8 @@ def timeline(clock: Clock, events: Array, kept: Array | slice, width: Fraction, 
     next_time = bounds[1:].astype(np.int32).repeat(bounds[1:] - bounds[:-1])
     count = (span * scale + reach) // stride
     numbers = np.int32 if max(count, span * scale // stride) < 1 << 31 else np.int64  # scans wait on memory
-    enters, leaves = np.full(len(times) + BLOCK + 1, count, numbers), ((times + reach) // stride).astype(numbers)
+    enters = np.full(len(times) + BLOCK + 1, count, numbers)
     enters[: len(times)] = times // stride
-    return Timeline(np.append(events[kept][order], np.zeros(BLOCK, np.int32)), enters, leaves, next_time, count)
+    lag, rest = divmod(reach, stride)
+    leaves = ((times + rest) // stride).astype(numbers) if rest else enters  # one array less to read
+    return Timeline(np.append(events[kept][order], np.zeros(BLOCK, np.int32)), enters, leaves, lag, next_time, count)

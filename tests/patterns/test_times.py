@@ -93,6 +93,16 @@ def test_a_dense_log_is_refused(call, kind, types):
     assert len(call("frequent_episodes", dense, 100, kind=kind, max_size=1)) == types
 
 
+@pytest.mark.parametrize("kind", ["serial", "parallel", "composite"])
+def test_giving_up_early_loses_no_episode(call, sql, kind):
+    """Rare at first and common at the end, so that an episode passes the threshold only in its last windows."""
+    sql("CREATE TABLE t AS SELECT 2 * i AS time, hash(i) % if(i < 6000, 3, 6) AS event FROM range(9000) t(i)")
+    everything = call("frequent_episodes", "t", 12, kind=kind, min_frequency=0, max_size=3)
+    for share in sorted({row[2] for row in everything})[::7]:
+        found = call("frequent_episodes", "t", 12, kind=kind, min_frequency=share, max_size=3)
+        assert sorted(found) == sorted(row for row in everything if row[2] >= share)
+
+
 def test_exactly_max_results_patterns_are_not_refused(sql):
     steps = "'(SELECT 1 AS sequence, range AS time, range AS item FROM range(16))'"
     assert sql(f"SELECT count(*) FROM frequent_sequences({steps}, max_results := 65535)") == [(65535,)]
