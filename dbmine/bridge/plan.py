@@ -10,7 +10,7 @@ from dbmine.bridge import probe, setup
 from dbmine.bridge.call import Call, Input
 from dbmine.bridge.feeds import Key, KeyList, KeyOf
 from dbmine.bridge.quoting import builtin, identifier, literal, relation_sql
-from dbmine.bridge.results import carrier_of, fetcher_name
+from dbmine.bridge.results import bundles, carrier_of, fetcher_name, pack_bundle
 from dbmine.bridge.wire import Wire, wire_of
 from dbmine.runtime import InputError
 
@@ -53,9 +53,6 @@ def _whole_plan(call: Call) -> str:
     fed = " UNION ALL ".join(["SELECT handle, 0 AS sunk FROM __dbmine_run", *feeds])
     finish = builtin("__dbmine_finish", "handle", builtin("count", "sunk") + " + " + builtin("max", "sunk"))
     size = f"CASE WHEN outcome.error IS NULL THEN outcome.size ELSE {builtin('error', 'outcome.error')} END"
-    columns = [
-        f"{_fetch(index, kind, wires)} AS {identifier(name)}" for index, (name, kind) in enumerate(call.outputs.items())
-    ]
     # DuckDB scans a materialized CTE on all threads, and an unnest on one.
     return f"""
         WITH __dbmine_run AS MATERIALIZED ({opened}),
@@ -63,7 +60,7 @@ def _whole_plan(call: Call) -> str:
             SELECT handle, unnest({builtin("range", size)}) AS position
             FROM (SELECT handle, {finish} AS outcome FROM ({fed}) GROUP BY handle)
         )
-        SELECT {", ".join(columns)} FROM __dbmine_rows result"""
+        {_fetch(call, wires)}"""
 
 
 def _feed(call: Call, relation: str, port: int, wires: dict[str, Wire]) -> str:
@@ -87,7 +84,22 @@ def _send(each: Input, wires: dict[str, Wire]) -> str:
     return wires[each.feed.domain].send(sql, each.column.type) if isinstance(each.feed, Key) else sql
 
 
-def _fetch(index: int, kind: str | KeyOf, wires: dict[str, Wire]) -> str:
-    carrier = wires[kind.domain].carrier + "[]" * kind.depth if isinstance(kind, KeyOf) else carrier_of(kind)
-    fetched = builtin(fetcher_name(carrier), "result.handle", index, "result.position")
-    return wires[kind.domain].receive(fetched, kind.depth) if isinstance(kind, KeyOf) else f"{fetched}::{kind}"
+def _fetch(call: Call, wires: dict[str, Wire]) -> str:
+    carriers = [
+        wires[kind.domain].carrier + "[]" * kind.depth if isinstance(kind, KeyOf) else carrier_of(kind)
+        for kind in call.outputs.values()
+    ]
+    fetches, slots = [], {}
+    for number, bundle in enumerate(bundles(carriers)):
+        fetch = builtin(fetcher_name(carriers[bundle[0]]), "result.handle", pack_bundle(bundle), "result.position")
+        fetches.append(f"{fetch} AS bundle_{number}")
+        slots |= {column: f"(fetched.bundle_{number}).slot_{slot}" for slot, column in enumerate(bundle)}
+    columns = [
+        f"{_receive(slots[column], kind, wires)} AS {identifier(name)}"
+        for column, (name, kind) in enumerate(call.outputs.items())
+    ]
+    return f"SELECT {', '.join(columns)} FROM (SELECT {', '.join(fetches)} FROM __dbmine_rows result) fetched"
+
+
+def _receive(sql: str, kind: str | KeyOf, wires: dict[str, Wire]) -> str:
+    return wires[kind.domain].receive(sql, kind.depth) if isinstance(kind, KeyOf) else f"{sql}::{kind}"

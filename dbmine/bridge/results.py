@@ -2,7 +2,7 @@
 
 import threading
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -26,6 +26,33 @@ def _carriers() -> dict[str, Any]:
 
 CARRIERS = _carriers()
 """A UDF has one result type. Each of these has a fetching UDF, and every result column is cast from one of them."""
+
+
+RIDERS = ("BIGINT", "DOUBLE")
+"""A call to Python costs more than the numbers it returns, so each fetch has room for one more column of these."""
+
+_COLUMN_BITS = 20
+
+
+def bundles(carriers: Sequence[str]) -> list[list[int]]:
+    """The columns of each fetch: any column, then one for each of RIDERS, or -1."""
+    waiting = sorted(range(len(carriers)), key=lambda column: carriers[column] in RIDERS)
+    found = []
+    while waiting:
+        lead = waiting.pop(0)
+        riders = [next((column for column in waiting if carriers[column] == rider), -1) for rider in RIDERS]
+        waiting = [column for column in waiting if column not in riders]
+        found.append([lead, *riders])
+    return found
+
+
+def pack_bundle(bundle: Sequence[int]) -> int:
+    """One number, because DuckDB copies each argument for each row."""
+    return sum(column + 1 << _COLUMN_BITS * slot for slot, column in enumerate(bundle))
+
+
+def unpack_bundle(packed: int) -> list[int]:
+    return [(packed >> _COLUMN_BITS * slot) % (1 << _COLUMN_BITS) - 1 for slot in range(1 + len(RIDERS))]
 
 
 def carrier_of(sql_type: str) -> str:

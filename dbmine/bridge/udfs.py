@@ -7,7 +7,7 @@ import itertools
 import json
 import weakref
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import duckdb
@@ -19,7 +19,7 @@ from dbmine.bridge import interrupts, probe, setup
 from dbmine.bridge.call import Call
 from dbmine.bridge.declare import FUNCTIONS, ScalarFunction
 from dbmine.bridge.plan import error_message, plan
-from dbmine.bridge.results import CARRIERS, carrier_of, fetcher_name
+from dbmine.bridge.results import CARRIERS, RIDERS, carrier_of, fetcher_name, unpack_bundle
 from dbmine.bridge.run import Run
 from dbmine.runtime import Array, Cancelled, InputError
 
@@ -92,15 +92,25 @@ def _finish(handle: int, _after_the_sinks: int) -> dict[str, Any]:
     return {"size": size, "error": None if run.problem is None else error_message(run.call.function.name, run.problem)}
 
 
+@lru_cache(maxsize=64)
+def _blank(count: int, kind: Any) -> Any:
+    return pa.array(np.zeros(count), kind)
+
+
 @cache
 def _fetcher(carrier: str) -> Callable[..., Any]:
-    def fetch(handles: Any, columns: Any, positions: Any) -> Any:
-        column, rows = columns[0].as_py(), _numbers(positions)
-        pieces = [
-            _runs[handle].columns[column].fetch(rows[start:end], CARRIERS[carrier])
-            for handle, start, end in _stretches(_numbers(handles))
-        ]
-        return pieces[0] if len(pieces) == 1 else pa.concat_arrays([piece.cast(CARRIERS[carrier]) for piece in pieces])
+    kinds = [CARRIERS[each] for each in (carrier, *RIDERS)]
+    names = [f"slot_{slot}" for slot in range(len(kinds))]
+
+    def fetch(handles: Any, bundle: Any, positions: Any) -> Any:
+        rows, stretches, slots = _numbers(positions), list(_stretches(_numbers(handles))), []
+        for column, kind in zip(unpack_bundle(int(_numbers(bundle)[0])), kinds, strict=True):
+            if column < 0:
+                slots.append(_blank(len(rows), kind))
+                continue
+            pieces = [_runs[handle].columns[column].fetch(rows[start:end], kind) for handle, start, end in stretches]
+            slots.append(pieces[0] if len(pieces) == 1 else pa.concat_arrays([piece.cast(kind) for piece in pieces]))
+        return pa.Table.from_arrays([pa.StructArray.from_arrays(slots, names)], ["bundle"])
 
     return fetch
 
@@ -133,7 +143,8 @@ def create_udfs(cursor: duckdb.DuckDBPyConnection) -> None:
     outcome = cursor.sqltype("STRUCT(size BIGINT, error VARCHAR)")
     create("__dbmine_finish", _finish, ["BIGINT", "BIGINT"], outcome, side_effects=True)
     for carrier in CARRIERS:
-        fetch, kind = _fetcher(carrier), cursor.sqltype(carrier)
+        slots = ", ".join(f"slot_{slot} {each}" for slot, each in enumerate((carrier, *RIDERS)))
+        fetch, kind = _fetcher(carrier), cursor.sqltype(f"STRUCT({slots})")
         create(fetcher_name(carrier), fetch, ["BIGINT"] * 3, kind, side_effects=True, **vectorised)
     for name, function in FUNCTIONS.items():
         if isinstance(function, ScalarFunction):
