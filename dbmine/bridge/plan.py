@@ -89,7 +89,8 @@ def _fetch(call: Call, wires: dict[str, Wire]) -> str:
         wires[kind.domain].carrier + "[]" * kind.depth if isinstance(kind, KeyOf) else carrier_of(kind)
         for kind in call.outputs.values()
     ]
-    fetches, slots = [], {}
+    fetches = []
+    slots: dict[int, str] = {}
     for number, bundle in enumerate(bundles(carriers)):
         fetch = builtin(fetcher_name(carriers[bundle[0]]), "result.handle", pack_bundle(bundle), "result.position")
         fetches.append(f"{fetch} AS bundle_{number}")

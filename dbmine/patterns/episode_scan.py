@@ -43,16 +43,18 @@ def scan(data: Episodes, symbol: int, occurrences: Array, tally: Array, symbols:
 
     Counting gives up on events that the windows left cannot make frequent. A -1 ends the list of symbols.
     """
-    seen, is_first, windows_left = np.int64(0), symbol < 0, 0
+    seen: Any = np.int64(0)
+    is_first, windows_left = symbol < 0, 0
     if fill:
         while symbols[seen] >= 0:
             seen += 1
     else:
         for at in range(len(occurrences)):
             windows_left += occurrences[at].high - occurrences[at].low
-    joining = np.int64(0 if is_first or data.in_parallel else _NONE)
-    following = np.int64(0 if data.in_series and occurrences[0].may_go_on else _NONE)
-    start, goes_on = np.int64(0), np.bool_(False)
+    joining: Any = np.int64(0 if is_first or data.in_parallel else _NONE)
+    following: Any = np.int64(0 if data.in_series and occurrences[0].may_go_on else _NONE)
+    start: Any = np.int64(0)
+    goes_on = np.bool_(False)
     while start < len(occurrences):
         if windows_left < data.min_count:
             following, joining = _lowest_hopeful(tally, symbols[:seen], data.min_count - windows_left)
