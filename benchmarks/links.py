@@ -21,6 +21,7 @@ GRAPHS = {
         "ORDER BY hash(source, target)",
     ),
 }
+ALL_PEERS = list(GRAPHS)[:2]  # the others are for SciPy alone, which is the fastest by far
 SCORES = {"pagerank": ["score"], "hits": ["hub", "authority"]}
 
 
@@ -72,8 +73,8 @@ def speeds(quick):
             con.execute("CREATE OR REPLACE TABLE exact AS FROM theirs")
             seconds = best_seconds(partial(ours, con, function), 5)
             yield graph, function, "dbmine", f"{seconds:.3f}", "", error(con, "ours", function)
-            for name, peer in list(peers.items())[: 1 if quick else None]:
-                theirs = best_seconds(partial(peer, con), 3 if name == "SciPy" else 1)
+            for name, peer in list(peers.items())[: None if graph in ALL_PEERS and not quick else 1]:
+                theirs = best_seconds(partial(peer, con), 5 if name == "SciPy" else 1)
                 yield graph, function, name, f"{theirs:.3f}", f"{theirs / seconds:.1f}x", error(con, "theirs", function)
 
 

@@ -12,6 +12,8 @@ import duckdb
 from dbmine.bridge.quoting import builtin, identifier, literal
 from dbmine.runtime import InputError
 
+STRAY_RESULTS = 8  # beyond one for each thread, which may be reading its own
+
 
 class Database:
     """Found by a token that is written into the macros. Holds connections weakly, so that files close as usual."""
@@ -42,9 +44,20 @@ class Database:
     def keep(self, run: Any, connection_id: int, query_id: int) -> None:
         """Keep a run alive until its connection's next call: nothing tells us when a query has ended or failed."""
         with self._lock:
-            if self._runs.get(connection_id, (None,))[0] != query_id:
-                self._runs[connection_id] = query_id, []
-            self._runs[connection_id][1].append(run)
+            last_query, runs = self._runs.pop(connection_id, (None, []))
+            self._drop_strays()
+            self._runs[connection_id] = query_id, [*runs, run] if last_query == query_id else [run]
+
+    def _drop_strays(self) -> None:
+        """Nor does anything tell us when an unregistered cursor closes, so only the latest keep their unread rows."""
+        ended = {
+            cursor: any(run.has_rows_left for run in runs)
+            for cursor, (_, runs) in list(self._runs.items())
+            if cursor not in self._connections and all(run.has_ended for run in runs)
+        }
+        unread = [cursor for cursor, has_rows_left in ended.items() if has_rows_left]
+        for cursor in ended.keys() - unread[-(STRAY_RESULTS + threading.active_count()) :]:
+            self._runs.pop(cursor, None)
 
     @contextmanager
     def cursor(self, catalog: str | None = None) -> Iterator[duckdb.DuckDBPyConnection]:

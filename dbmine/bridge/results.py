@@ -108,6 +108,10 @@ class ResultColumn:
         self._starts.append(self._starts[-1] + len(piece))
         self._unfetched += len(piece)
 
+    @property
+    def is_fetched(self) -> bool:
+        return self._unfetched == 0
+
     def fetch(self, positions: Array, kind: Any) -> Any:
         """The values at rising positions. DuckDB asks for each row at most once."""
         first, end = int(positions[0]), int(positions[-1]) + 1

@@ -43,6 +43,7 @@ class Run:
             call.arguments.get("max_results", MAX_RESULTS),
         )
         self.problem: str | None = None
+        self.has_ended = False
         self.columns: list[ResultColumn] = []
         self._catalog = environment["catalog"]
         self._dictionaries = {domain: Dictionary(self.work) for domain in call.domains}
@@ -73,6 +74,11 @@ class Run:
             return 0
         finally:
             self.work.close()
+            self.has_ended = True
+
+    @property
+    def has_rows_left(self) -> bool:
+        return not all(column.is_fetched for column in self.columns)
 
     def fail(self, error: BaseException) -> None:
         """Note the first problem, stop the work and free the input."""

@@ -19,7 +19,7 @@ from dbmine.bridge import interrupts, probe, setup
 from dbmine.bridge.call import Call
 from dbmine.bridge.declare import FUNCTIONS, ScalarFunction
 from dbmine.bridge.plan import error_message, plan
-from dbmine.bridge.results import CARRIERS, RIDERS, carrier_of, fetcher_name, unpack_bundle
+from dbmine.bridge.results import CARRIERS, RIDERS, ResultColumn, carrier_of, fetcher_name, unpack_bundle
 from dbmine.bridge.run import Run
 from dbmine.runtime import Array, Cancelled, InputError
 
@@ -97,6 +97,12 @@ def _blank(count: int, kind: Any) -> Any:
     return pa.array(np.zeros(count), kind)
 
 
+def _columns(handle: int) -> list[ResultColumn]:
+    if (run := _runs.get(handle)) is None:
+        raise InputError("too many cursors have left results unread. Call dbmine.register(cursor) to keep this one")
+    return run.columns
+
+
 @cache
 def _fetcher(carrier: str) -> Callable[..., Any]:
     kinds = [CARRIERS[each] for each in (carrier, *RIDERS)]
@@ -108,7 +114,7 @@ def _fetcher(carrier: str) -> Callable[..., Any]:
             if column < 0:
                 slots.append(_blank(len(rows), kind))
                 continue
-            pieces = [_runs[handle].columns[column].fetch(rows[start:end], kind) for handle, start, end in stretches]
+            pieces = [_columns(handle)[column].fetch(rows[start:end], kind) for handle, start, end in stretches]
             slots.append(pieces[0] if len(pieces) == 1 else pa.concat_arrays([piece.cast(kind) for piece in pieces]))
         return pa.Table.from_arrays([pa.StructArray.from_arrays(slots, names)], ["bundle"])
 

@@ -143,6 +143,16 @@ def test_a_failed_query_leaves_nothing_behind(sql):
     assert failed() is None
 
 
+def test_unregistered_cursors_leave_few_results_behind(con):
+    con.execute("CREATE TABLE e AS SELECT range AS source, range + 1 AS target FROM range(5000)")
+    gc.collect()
+    before = len(udfs._runs)
+    for _ in range(60):
+        with con.cursor() as cursor:
+            assert cursor.execute("SELECT count(*) FROM dbmine.pagerank('e')").fetchall() == [(5001,)]
+    assert len(udfs._runs) - before < 30
+
+
 def test_connecting_loads_no_heavy_library():
     script = "import sys, dbmine; dbmine.connect(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout.split()
