@@ -1,6 +1,7 @@
 """pagerank and hits beside their peers, from table to table. With --quick, beside SciPy alone."""
 
 import sys
+import time
 from functools import partial
 
 import numpy as np
@@ -63,6 +64,12 @@ def error(con, table, function):
     return f"{distance:.0e}"
 
 
+def best_in_turns(*jobs, rounds=7):
+    """Taking turns gives each job the same share of a shared machine's slow spells."""
+    times = [[time.sleep(0.15) or best_seconds(job, 1) for job in jobs] for _ in range(rounds)]  # lets BLAS go idle
+    return np.min(times, axis=0)
+
+
 def speeds(quick):
     from link_peers import PEERS
 
@@ -71,10 +78,10 @@ def speeds(quick):
         for function, peers in PEERS.items():
             peers["SciPy"](con, 1e-12)
             con.execute("CREATE OR REPLACE TABLE exact AS FROM theirs")
-            seconds = best_seconds(partial(ours, con, function), 5)
+            seconds, scipy_seconds = best_in_turns(partial(ours, con, function), partial(peers["SciPy"], con))
             yield graph, function, "dbmine", f"{seconds:.3f}", "", error(con, "ours", function)
             for name, peer in list(peers.items())[: None if graph in ALL_PEERS and not quick else 1]:
-                theirs = best_seconds(partial(peer, con), 5 if name == "SciPy" else 1)
+                theirs = scipy_seconds if name == "SciPy" else best_seconds(partial(peer, con), 1)
                 yield graph, function, name, f"{theirs:.3f}", f"{theirs / seconds:.1f}x", error(con, "theirs", function)
 
 

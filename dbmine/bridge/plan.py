@@ -1,4 +1,4 @@
-"""The SQL behind a table function. Planning may run several times for one query, so it has no effects.
+"""The SQL behind a table function. Planning may run several times for one query, so it must be repeatable.
 
 A plan opens a run, streams each relation into it through the sink, finishes it, and fetches the result a vector at a
 time. All of that happens inside the caller's query, which is why CTEs, temp tables and uncommitted rows work.
