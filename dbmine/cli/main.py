@@ -94,13 +94,18 @@ def _run_script(database: str, read_only: bool, script: str, file_name: str | No
     with connect(database, read_only=read_only) as con:
         for number, statement in enumerate(con.extract_statements(script), 1):
             try:
-                if (result := con.sql(statement)) is not None:
+                if (result := con.sql(statement)) is not None and not _is_receipt(statement, result):
                     show(result)
             except BrokenPipeError:
                 raise
             except (duckdb.Error, OSError) as error:  # Arrow reports a streamed query's failure as OSError
                 place = f"{file_name}, statement {number}: " if file_name else ""
                 raise click.ClickException(place + _one_line(error)) from error
+
+
+def _is_receipt(statement: duckdb.Statement, result: duckdb.DuckDBPyRelation) -> bool:
+    """DuckDB's answer to a change is no result, and would spoil the CSV or JSON of one."""
+    return statement.type != duckdb.StatementType.SELECT and result.columns in (["Count"], ["Success"])
 
 
 def _one_line(error: object) -> str:

@@ -54,6 +54,12 @@ def test_a_table_disarms_text_and_says_what_it_leaves_out(dbmine):
     assert "The first 200 of 300 rows" in shown
 
 
+def test_only_results_are_printed(dbmine):
+    script = """CREATE TABLE t AS SELECT 1 AS a; INSERT INTO t VALUES (2); SET threads = 1; COPY t TO 't.csv';
+        DELETE FROM t WHERE a = 1 RETURNING a; SELECT count(*) AS "Count" FROM t; DROP TABLE t"""
+    assert dbmine("query", ":memory:", script) == "a\n1\nCount\n1\n"
+
+
 def test_run_stops_at_the_first_error(dbmine, tmp_path):
     script = "CREATE TABLE t AS SELECT 1 AS a;\r\n-- next; comes\r\nFROM pagerank('t');\r\nDROP TABLE t"
     (tmp_path / "job.sql").write_text(script, encoding="utf-8-sig")
