@@ -13,6 +13,7 @@ import pyarrow as pa
 from dbmine.bridge.growing import with_room
 from dbmine.runtime import Array, InputError, Work
 from dbmine.runtime.kernel import folded_product, kernel, load_word, prefetch, same_bytes
+from dbmine.runtime.texts import buffers_of
 
 MAX_KEYS = 2**31 - 2
 _WINDOW = 1 << 24
@@ -80,16 +81,13 @@ class BytesInterner(_Interner):
         self._bytes = np.empty(0, np.uint8)
 
     def intern(self, values: Any) -> Array:
-        _, offset_buffer, byte_buffer = values.buffers()
-        offsets = np.frombuffer(offset_buffer, np.int64)[values.offset : values.offset + len(values) + 1]
-        data = np.frombuffer(byte_buffer or b"", np.uint8)
-        offsets.flags.writeable = data.flags.writeable = False  # one signature, so one compile
+        offsets, data = buffers_of(values)
         hashes, codes = np.empty(len(values), np.uint64), np.empty(len(values), np.int32)
         _hash_bytes(offsets, data, hashes)
         with self._lock:
             self._make_room(self._count, len(values))
             used = int(self._ends[self._count])
-            self._bytes = with_room(self._bytes, used, used + int(offsets[-1] - offsets[0]), self._work)
+            self._bytes = with_room(self._bytes, used, used + len(data), self._work)
             self._ends = with_room(self._ends, self._count + 1, self._count + 1 + len(values), self._work)
             count = _intern_bytes(offsets, data, hashes, self._slots, self._ends, self._bytes, self._count, codes)
             self._work.hold(int(self._ends[count]) - used + 8 * (count - self._count))

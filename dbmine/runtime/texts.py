@@ -98,3 +98,12 @@ class Texts:
 
     def to_list(self) -> list[Any]:
         return [text for batch in self.batches() for text in batch.to_pylist()]
+
+
+def buffers_of(texts: Any) -> tuple[Array, Array]:
+    """Where each row of an Arrow large_string or large_binary array starts, from 0, and the bytes. NULL is empty."""
+    _, offset_buffer, byte_buffer = (texts := texts.fill_null("") if texts.null_count else texts).buffers()
+    offsets = np.frombuffer(offset_buffer, np.int64)[texts.offset : texts.offset + len(texts) + 1]
+    data = np.frombuffer(byte_buffer or b"", np.uint8)[offsets[0] : offsets[-1]]
+    data.flags.writeable = False  # one signature, so one compile
+    return offsets - offsets[0], data

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dbmine.runtime import Array, Work
-from dbmine.runtime.texts import Texts
+from dbmine.runtime import Work
+from dbmine.runtime.texts import Texts, buffers_of
 
 SLICE_BYTES = 1 << 19
 
@@ -39,12 +39,3 @@ def _slices(texts: Texts) -> Iterator[Slice]:
             yield Slice(number, first_row + start, batch[start:end])
             number += 1
         first_row += len(batch)
-
-
-def buffers_of(texts: Any) -> tuple[Array, Array]:
-    """Where each row of an Arrow large_string array starts, from 0, and the rows' bytes. NULL is empty."""
-    _, offset_buffer, byte_buffer = (texts := texts.fill_null("") if texts.null_count else texts).buffers()
-    offsets = np.frombuffer(offset_buffer, np.int64)[texts.offset : texts.offset + len(texts) + 1]
-    data = np.frombuffer(byte_buffer or b"", np.uint8)[offsets[0] : offsets[-1]]
-    data.flags.writeable = False  # one signature, so one compile
-    return offsets - offsets[0], data

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from dbmine.runtime import Array
 from dbmine.runtime.kernel import kernel
-from dbmine.text.slices import buffers_of
+from dbmine.runtime.texts import buffers_of
 
 LINE_END = 0
 """Follows each line's last word. No word has this hash."""

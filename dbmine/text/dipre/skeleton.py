@@ -13,6 +13,7 @@ import numpy as np
 
 from dbmine.runtime import Array
 from dbmine.runtime.kernel import kernel
+from dbmine.runtime.texts import buffers_of
 from dbmine.text.dipre.symbols import (
     BREAK,
     CLASS,
@@ -35,7 +36,6 @@ from dbmine.text.dipre.symbols import (
     meaning_of,
     name_hash,
 )
-from dbmine.text.slices import buffers_of
 
 _OPEN, _SHUT, _SLASH, _EQUALS, _AMPERSAND, _HASH, _SEMICOLON, _BANG, _QUERY, _DASH, _UNDERSCORE = b"<>/=&#;!?-_"
 _QUOTE, _APOSTROPHE, _NEWLINE, _X = b"\"'\nx"
