@@ -29,14 +29,14 @@ _handles = itertools.count(PORTS, PORTS)
 _runs: weakref.WeakValueDictionary[int, Run] = weakref.WeakValueDictionary()
 
 
-def _cancel_all() -> None:
+def cancel_all() -> None:
     for reference in _runs.valuerefs():
         if run := reference():
             run.fail(Cancelled())
 
 
 def _plan(spec: str) -> str:
-    interrupts.cancel_on_interrupt(_cancel_all)
+    interrupts.cancel_on_interrupt(cancel_all)
     return plan(spec)
 
 
