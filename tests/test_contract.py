@@ -7,14 +7,14 @@ import duckdb
 import pytest
 
 import dbmine
-from dbmine.bridge import Call, Key, KeyList, KeyOf, identifier, udfs
-from dbmine.bridge.declare import FUNCTIONS, ScalarFunction, TableFunction
-from dbmine.bridge.quoting import relation_sql
+from dbmine.bridge import Call, Key, KeyList, KeyOf, identifier, plan
+from dbmine.bridge.declare import FUNCTIONS, ScalarFunction, SqlScalar, TableFunction
 from dbmine.cli.serving import serve
+from dbmine.runtime.quoting import relation_sql
 
 PUBLIC = {name: function for name, function in FUNCTIONS.items() if function.body.__module__.startswith("dbmine.")}
 MINING = [name for name, function in PUBLIC.items() if isinstance(function, TableFunction) and function.grouped]
-SCALARS = [name for name, function in PUBLIC.items() if isinstance(function, ScalarFunction)]
+SCALARS = [name for name, function in PUBLIC.items() if isinstance(function, ScalarFunction | SqlScalar)]
 
 # Each turns the numbers 1, 2, ... into rising values of one type.
 KEY_TYPES = {
@@ -44,7 +44,7 @@ class Example:
         self.con.execute(
             f"CREATE OR REPLACE TEMP TABLE got AS FROM {self.call.function.name}({named})", [*given.values()]
         )
-        return self.con.table("got")
+        return self.con.sql("SELECT COLUMNS(lambda name: name <> 'seconds') FROM got")
 
     def rows(self, **changes):
         return self.relation(**changes).fetchall()
@@ -56,6 +56,11 @@ class Example:
     @property
     def inputs(self):
         return [each for name, inputs in self.call.inputs.items() if name in self.arguments for each in inputs]
+
+    @property
+    def returns_input_rows(self):
+        columns = self.call.schemas[self.call.function.grouped].columns
+        return self.relation().columns[: len(columns)] == [column.name for column in columns]
 
     @property
     def relations(self):
@@ -77,7 +82,7 @@ def run_example(con, site, tmp_path, monkeypatch):
 @pytest.fixture(params=MINING)
 def example(request, con, run_example, monkeypatch):
     calls = []
-    monkeypatch.setattr(udfs, "Call", lambda spec: calls.append(Call(spec)) or calls[-1])
+    monkeypatch.setattr(plan, "Call", lambda spec: calls.append(Call(spec)) or calls[-1])
     run_example(request.param)
     call = [call for call in calls if call.function.name == request.param][-1]
     arguments = {name: value for name, value in call.spec["arguments"].items() if value is not None}
@@ -132,7 +137,11 @@ def test_rows_with_null_keys_are_left_out(example):
             example.rewrite(
                 each.relation, f"FROM $T UNION ALL SELECT * REPLACE (NULL AS {identifier(each.column.name)}) FROM $T"
             )
-    assert comparable(example.rows()) == comparable(expected)
+    found = comparable(example.rows())
+    if example.returns_input_rows:
+        assert set(found) >= set(comparable(expected))
+    else:
+        assert found == comparable(expected)
 
 
 def test_a_column_of_nulls_gives_rows_or_a_clear_error(example):
@@ -149,8 +158,11 @@ def test_a_column_of_nulls_gives_rows_or_a_clear_error(example):
 def test_keys_come_back_in_their_own_type(example, key_type):
     returned = {name: kind for name, kind in example.call.outputs.items() if isinstance(kind, KeyOf)}
     before = example.relation()
+    carried = {each.column.name for each in example.inputs if isinstance(each.feed, Key)}
     numbers = [name for name, kind in zip(before.columns, before.types, strict=True) if kind in ("DOUBLE", "BIGINT")]
-    compared = ", ".join(identifier(name) for name in [*returned, *(name for name in numbers if name not in returned)])
+    compared = ", ".join(
+        identifier(name) for name in [*returned, *(name for name in numbers if name not in {*returned, *carried})]
+    )
     example.con.execute("CREATE TEMP TABLE expected AS FROM got")
     for index, domain in enumerate({kind.domain for kind in returned.values()}):
         retype(example, domain, f"new_keys_{index}", KEY_TYPES[key_type], returned)
@@ -228,6 +240,8 @@ def test_a_misspelt_column_is_named(example):
 
 
 def test_max_results_fails_rather_than_cuts(example):
+    if not example.call.function.has_row_limit:
+        pytest.skip("its rows stream")
     count = len(example.rows())
     assert len(example.rows(max_results=count)) == count
     if count > 1:

@@ -8,6 +8,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from dbmine.bridge import mapping
 from dbmine.bridge.call import Call
 from dbmine.runtime import Array, Work
 
@@ -34,6 +35,13 @@ class Context:
     work: Work
     keys: Mapping[str, Keys]
     catalog: str
+    kept: list[object]  # lives as long as the caller's query
+
+    def publish(self, mapper: mapping.Mapper) -> int:
+        """A handle through which the rest of the query can stream rows into `mapper`; see mapping.py."""
+        published = mapping.Published(self.call.name, mapper, self.work)
+        self.kept.append(published)
+        return published.handle
 
     def cursor(self) -> AbstractContextManager[duckdb.DuckDBPyConnection]:
         """A cursor on the caller's current database, outside the caller's transaction."""

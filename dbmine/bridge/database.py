@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 
 import duckdb
 
-from dbmine.bridge.quoting import builtin, identifier, literal
 from dbmine.runtime import InputError
+from dbmine.runtime.quoting import builtin, identifier, literal
 
 STRAY_RESULTS = 8  # beyond one for each thread, which may be reading its own
 

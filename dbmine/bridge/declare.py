@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
 
-from dbmine.bridge import arguments
-from dbmine.bridge.arguments import Range
 from dbmine.bridge.feeds import KeyOf, Reads
+from dbmine.runtime import arguments
+from dbmine.runtime.arguments import Range
 from dbmine.runtime.work import MAX_RESULTS
 
 if TYPE_CHECKING:
@@ -21,8 +21,17 @@ Result: TypeAlias = Mapping[str, Any]
 Returns: TypeAlias = Mapping[str, str | KeyOf]
 Body = TypeVar("Body", bound=Callable[..., Result | Iterator[Result]])
 Scalar = TypeVar("Scalar", bound=Callable[..., Any])
+Writer = TypeVar("Writer", bound=Callable[..., str])
+GroupNames: TypeAlias = Callable[["Call"], list[str]]
 
 REQUIRED = inspect.Parameter.empty
+
+
+@dataclass(frozen=True)
+class Accepts:
+    """What an argument of a `sql_scalar` may be, in the manual's words."""
+
+    words: str
 
 
 @dataclass(frozen=True)
@@ -45,7 +54,11 @@ class Parameter:
 
     @property
     def accepts(self) -> str:
-        return "a relation" if self.reads else arguments.describe(self.annotation)
+        if self.reads:
+            return "a relation"
+        return next(
+            (note.words for note in arguments.unwrap(self.annotation)[1] if isinstance(note, Accepts)), None
+        ) or arguments.describe(self.annotation)
 
     def check(self, value: object) -> Any:
         if self.reads:
@@ -100,6 +113,8 @@ class TableFunction(Function):
     effect: bool
     setup: Setup | None
     unordered: bool
+    parallel: bool = False
+    implied_groups: "GroupNames | None" = None
 
     @cached_property
     def relations(self) -> dict[str, Reads]:
@@ -108,7 +123,25 @@ class TableFunction(Function):
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
         visible = tuple(parameter for parameter in self.own_parameters if not parameter.hidden)
-        return (*visible, *[GROUP_BY] * bool(self.grouped), *[ROW_LIMIT] * bool(visible and not self.effect))
+        return (*visible, *[GROUP_BY] * bool(self.grouped), *[ROW_LIMIT] * bool(visible and self.has_row_limit))
+
+    @property
+    def has_row_limit(self) -> bool:
+        return not self.effect
+
+
+@dataclass(frozen=True)
+class RowFunction(TableFunction):
+    @property
+    def has_row_limit(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
+class SqlFunction(TableFunction):
+    @property
+    def has_row_limit(self) -> bool:
+        return False
 
 
 @dataclass(frozen=True)
@@ -116,7 +149,22 @@ class ScalarFunction(Function):
     returns: str
 
 
+@dataclass(frozen=True)
+class SqlScalar(Function):
+    returns: str
+
+
 FUNCTIONS: dict[str, Function] = {}
+STEPS: dict[str, Function] = {}
+"""Functions whose names start with an underscore. Users do not see them; a plan runs them with `Call.step`."""
+
+
+def _add(function: Function) -> None:
+    (STEPS if function.name.startswith("_") else FUNCTIONS)[function.name] = function
+
+
+def _first_relation(parameters: tuple[Parameter, ...]) -> str | None:
+    return next((each.name for each in parameters if each.reads and not each.hidden), None)
 
 
 def _parameters(body: Callable[..., Any]) -> tuple[Parameter, ...]:
@@ -131,18 +179,60 @@ def table_function(
     effect: bool = False,
     setup: Setup | None = None,
     unordered: bool = False,
+    parallel: bool = False,
+    implied_groups: GroupNames | None = None,
 ) -> Callable[[Body], Body]:
     """Declare a function that takes a `Context` and the SQL arguments, and returns a `Result` or yields several.
 
     `returns` gives each result column's SQL type or `KeyOf`. `group_by` splits the relation named by `grouped`, by
     default the first. A function with an `effect` has no groups, and is given time to finish its writes after Ctrl-C.
     An `unordered` result is fetched on all threads, which is faster for millions of rows and may mix up its vectors.
+    With `parallel`, groups run side by side. `implied_groups` names columns to group by beside those of `group_by`.
     """
 
     def declare(body: Body) -> Body:
         parameters = _parameters(body)[1:]
-        first = next((each.name for each in parameters if each.reads and not each.hidden and not effect), None)
-        FUNCTIONS[body.__name__] = TableFunction(body, parameters, returns, grouped or first, effect, setup, unordered)
+        main = None if effect else grouped or _first_relation(parameters)
+        _add(TableFunction(body, parameters, returns, main, effect, setup, unordered, parallel, implied_groups))
+        return body
+
+    return declare
+
+
+def row_function(returns: Returns | Callable[["Call"], Returns], *, parallel: bool = False) -> Callable[[Body], Body]:
+    """Declare a function whose `Result` has a row for each row of its first relation, in the order that it got them.
+
+    Users get that relation's columns and these. A row that a feed leaves out has NULL in them.
+    """
+
+    def declare(body: Body) -> Body:
+        parameters = _parameters(body)[1:]
+        _add(RowFunction(body, parameters, returns, _first_relation(parameters), False, None, False, parallel))
+        return body
+
+    return declare
+
+
+def sql_function(*, grouped: str | bool = True, effect: bool = False) -> Callable[[Writer], Writer]:
+    """Declare a function that takes the `Call` and the SQL arguments, each relation as a `Source`, and returns a query.
+
+    The query itself must group by `call.group_columns`, which are columns of the first relation or of `grouped`.
+    """
+
+    def declare(body: Writer) -> Writer:
+        parameters = _parameters(body)[1:]
+        main = _first_relation(parameters) if grouped is True else grouped or None
+        _add(SqlFunction(body, parameters, {}, None if effect else main, effect, None, False))
+        return body
+
+    return declare
+
+
+def sql_scalar(returns: str) -> Callable[[Writer], Writer]:
+    """Declare a scalar that stays in SQL. It gets an expression for each argument, and returns one."""
+
+    def declare(body: Writer) -> Writer:
+        _add(SqlScalar(body, _parameters(body), returns))
         return body
 
     return declare
@@ -152,7 +242,7 @@ def scalar_function(returns: str) -> Callable[[Scalar], Scalar]:
     """Declare a function of one row's text values. A NULL argument gives NULL without a call."""
 
     def declare(body: Scalar) -> Scalar:
-        FUNCTIONS[body.__name__] = ScalarFunction(body, _parameters(body), returns)
+        _add(ScalarFunction(body, _parameters(body), returns))
         return body
 
     return declare

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from dbmine.bridge.schema import NULL_TYPE, Column
 from dbmine.runtime import InputError
+from dbmine.runtime.quoting import builtin, identifier
 
 if TYPE_CHECKING:
     from dbmine.bridge.call import Call
@@ -52,6 +53,25 @@ class KeyList(Key):
         if not column.is_list:
             raise InputError(f"column '{column.name}' must be a list, not {column.type}")
         return sql
+
+
+@dataclass(frozen=True)
+class Label(Key):
+    """A key that is compared, sorted and returned as the text of its values, whatever their type or collation."""
+
+    def select(self, sql: str, column: Column) -> str:
+        return f"{sql}::VARCHAR"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fingerprint(Feed):
+    """A uint64 hash of several `columns`, to break ties between rows that look alike in all other feeds."""
+
+    columns: tuple[str, ...]
+
+    def select(self, sql: str, column: Column) -> str:
+        alias = sql.partition(".")[0]
+        return builtin("hash", *(f"{alias}.{identifier(name)}" for name in self.columns))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ import json
 import threading
 from typing import Any
 
-from dbmine.bridge.quoting import builtin, literal, relation_sql
+from dbmine.runtime.quoting import builtin, literal, relation_sql
 
 # No type name shows a collation. Each pair of texts is equal under one that folds text with the named function.
 _FOLDS = {"lower": ("A", "a"), "strip_accents": ("\u00e9", "e"), "nfc_normalize": ("e\u0301", "\u00e9")}

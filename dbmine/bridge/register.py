@@ -6,9 +6,9 @@ import uuid
 import duckdb
 
 from dbmine.bridge.database import Database
-from dbmine.bridge.declare import FUNCTIONS, REQUIRED, Function, ScalarFunction, TableFunction
-from dbmine.bridge.quoting import builtin, identifier, literal
+from dbmine.bridge.declare import FUNCTIONS, REQUIRED, Function, ScalarFunction, SqlScalar, TableFunction
 from dbmine.bridge.udfs import create_udfs
+from dbmine.runtime.quoting import builtin, identifier, literal
 
 _installing = threading.Lock()
 
@@ -57,6 +57,8 @@ def _signature(function: Function) -> str:
 
 def _body(function: Function, token: str) -> str:
     names = [identifier(each.name) for each in function.parameters]
+    if isinstance(function, SqlScalar):
+        return f"({function.body(*names)})::{function.returns}"
     if isinstance(function, ScalarFunction):
         outcome = builtin(f"__dbmine_{function.name}", *(f"{name}::VARCHAR" for name in names))
         # The lambda names the outcome, so that the UDF runs once.

@@ -108,6 +108,13 @@ class ResultColumn:
         self._starts.append(self._starts[-1] + len(piece))
         self._unfetched += len(piece)
 
+    def rearrange(self, order: Any, kind: Any) -> None:
+        """Put the rows in an order that may hold NULLs. `kind` is their Arrow type, or None for keys."""
+        pieces = [map_leaves(piece, self._decode) for piece in self._pieces]
+        pieces = [piece if kind is None else piece.cast(kind) for piece in pieces]
+        whole = pa.concat_arrays(pieces).take(order) if pieces else pa.nulls(len(order))
+        self._key_values, self._pieces, self._starts, self._unfetched = None, [whole], [0, len(order)], len(order)
+
     @property
     def is_fetched(self) -> bool:
         return self._unfetched == 0

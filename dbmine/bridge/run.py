@@ -1,29 +1,32 @@
 """One execution of a table function: rows come in, the body runs for each group, and the result waits to be fetched."""
 
 import re
+import sys
 import threading
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from dbmine.bridge import groups
-from dbmine.bridge.call import GROUP_PREFIX, Call
+from dbmine.bridge.call import GROUP_PREFIX, POSITION, Call
 from dbmine.bridge.context import Context
 from dbmine.bridge.declare import Result
 from dbmine.bridge.dictionary import Dictionary
 from dbmine.bridge.feeds import Key, KeyOf, Rows
 from dbmine.bridge.intake import Intake
-from dbmine.bridge.results import ResultColumn, look_up, map_leaves, row_count, to_arrow
-from dbmine.runtime import Cancelled, InputError, Work
+from dbmine.bridge.results import CARRIERS, ResultColumn, carrier_of, look_up, map_leaves, row_count, to_arrow
+from dbmine.runtime import Array, Cancelled, InputError, Work
 from dbmine.runtime.texts import Spool
-from dbmine.runtime.work import MAX_RESULTS
 
 POLL_SECONDS = 0.05
+GROUPS_A_THREAD = 16  # how many groups are copied out at once, where they run side by side
 _PROBLEMS: dict[type[BaseException], str] = {
     Cancelled: "interrupted",
     KeyboardInterrupt: "interrupted",
@@ -37,14 +40,16 @@ class Run:
     def __init__(self, call: Call, environment: Mapping[str, Any]) -> None:
         self.call = call
         self.work = Work(
-            call.function.name,
+            call.name,
             environment["threads"],
             _parse_size(environment["memory_limit"]),
-            call.arguments.get("max_results", MAX_RESULTS),
+            call.arguments.get("max_results", sys.maxsize),
         )
         self.problem: str | None = None
         self.has_ended = False
         self.columns: list[ResultColumn] = []
+        self._kept: list[object] = []
+        self._input_rows = 0
         self._catalog = environment["catalog"]
         self._dictionaries = {domain: Dictionary(self.work) for domain in call.domains}
         spool_directory = environment["temp_directory"] if environment["enable_external_access"] else None
@@ -58,8 +63,12 @@ class Run:
         except _EXPECTED as error:
             self.fail(error)
 
-    def finish(self) -> int:
-        """Compute the result and return its size. The work has its own thread, so Ctrl-C need not wait for it."""
+    def finish(self, input_rows: int) -> int:
+        """Compute the result and return its size. The work has its own thread, so Ctrl-C need not wait for it.
+
+        `input_rows` counts a row function's rows, those that were left out included.
+        """
+        self._input_rows = input_rows
         if self.problem is not None:
             return 0
         outcome: Future[int] = Future()
@@ -78,7 +87,7 @@ class Run:
 
     @property
     def has_rows_left(self) -> bool:
-        return not all(column.is_fetched for column in self.columns)
+        return bool(self._kept) or not all(column.is_fetched for column in self.columns)
 
     def fail(self, error: BaseException) -> None:
         """Note the first problem, stop the work and free the input."""
@@ -109,13 +118,35 @@ class Run:
         relations, values = self._gather(intakes)
         outputs = self.call.outputs.values()
         self.columns = [ResultColumn(values[kind.domain] if isinstance(kind, KeyOf) else None) for kind in outputs]
-        size = 0
-        for group in groups.split(self.call, relations, values, self.work):
-            try:
-                size += self._run_body(group)
-            except InputError as error:
-                raise InputError(f"{self._group_label(group, values)}{error}") from error
-        return size
+        size, positions = 0, []
+        for group, results in self._run_groups(groups.split(self.call, relations, values, self.work), values):
+            with self._naming(group, values):
+                size += sum(self._keep(group, result) for result in results)
+            if self.call.annotated:
+                positions.append(group.relations[self.call.annotated][POSITION].astype(np.int64, copy=False))
+        return self._align(positions, size) if self.call.annotated else size
+
+    def _run_groups(
+        self, waiting: Iterator[groups.Group], values: Mapping[str, Any]
+    ) -> Iterator[tuple[groups.Group, Iterable[Result]]]:
+        def run_whole(group: groups.Group) -> list[Result]:
+            with self._naming(group, values):
+                return list(self._run_body(group))
+
+        if not self.call.function.parallel:
+            yield from ((group, self._run_body(group)) for group in waiting)
+        while batch := list(islice(waiting, GROUPS_A_THREAD * self.work.threads)):
+            yield from zip(batch, self.work.map(run_whole, batch), strict=True)
+
+    def _align(self, positions: list[Array], size: int) -> int:
+        """Put a row function's results in the order of its input."""
+        assert size == sum(map(len, positions)), "a row function returns a row for each row"
+        order = np.full(self._input_rows, -1)
+        order[np.concatenate([np.empty(0, np.int64), *positions])] = np.arange(size)
+        for column, kind in zip(self.columns, self.call.outputs.values(), strict=True):
+            carrier = None if isinstance(kind, KeyOf) else CARRIERS[carrier_of(kind)]
+            column.rearrange(pa.array(order, mask=order < 0), carrier)
+        return self._input_rows
 
     def _gather(self, intakes: list[Intake]) -> tuple[dict[str, Rows], dict[str, Any]]:
         dictionaries = self._dictionaries
@@ -130,19 +161,21 @@ class Run:
         pa.default_memory_pool().release_unused()  # NumPy, which the method uses, cannot reuse Arrow's free memory
         return {name: intake.rows(recodings) for name, intake in zip(self.call.inputs, intakes, strict=True)}, values
 
-    def _run_body(self, group: groups.Group) -> int:
+    def _run_body(self, group: groups.Group) -> Iterator[Result]:
         function = self.call.function
+        if self.call.annotated and len(group.relations[self.call.annotated]) == 0:
+            return
         given = {**self.call.arguments, **group.relations}
-        context = Context(self.call, self.work, group.keys, self._catalog)
+        context = Context(self.call, self.work, group.keys, self._catalog, self._kept)
         results = function.body(context, **{each.name: given.get(each.name) for each in function.own_parameters})
-        return sum(self._keep(group, result) for result in ([results] if isinstance(results, Mapping) else results))
+        yield from [results] if isinstance(results, Mapping) else results
 
     def _keep(self, group: groups.Group, result: Result) -> int:
         count = row_count(result)
         if count == 0:
             return 0
         self.work.hold_rows(count)
-        pieces = [pa.array(np.full(count, code, np.int32)) for code in group.codes]
+        pieces = [pa.array(np.full(count, code, np.int32)) for code in group.codes if not self.call.annotated]
         for name, kind in self.call.own_outputs.items():
             piece = to_arrow(result[name])
             if isinstance(kind, KeyOf) and (chosen := group.keys[kind.domain].chosen) is not None:
@@ -153,12 +186,17 @@ class Run:
             column.append(piece)
         return count
 
-    def _group_label(self, group: groups.Group, values: Mapping[str, Any]) -> str:
-        parts = [
-            f"{column.name} = {values[GROUP_PREFIX + column.name][code].as_py() if code >= 0 else 'NULL'}"
-            for column, code in zip(self.call.group_columns, group.codes, strict=True)
-        ]
-        return f"where {' and '.join(parts)}: " if parts else ""
+    @contextmanager
+    def _naming(self, group: groups.Group, values: Mapping[str, Any]) -> Iterator[None]:
+        """Say in which group an error arose."""
+        try:
+            yield
+        except InputError as error:
+            parts = [
+                f"{column.name} = {values[GROUP_PREFIX + column.name][code].as_py() if code >= 0 else 'NULL'}"
+                for column, code in zip(self.call.group_columns, group.codes, strict=True)
+            ]
+            raise InputError(f"where {' and '.join(parts)}: {error}" if parts else str(error)) from error
 
 
 def _parse_size(text: str) -> int:

@@ -4,8 +4,8 @@ import difflib
 import re
 from dataclasses import dataclass
 
-from dbmine.bridge.quoting import literal
 from dbmine.runtime import InputError
+from dbmine.runtime.quoting import literal
 
 INTEGER_TYPES = frozenset(
     sign + name for sign in ("", "U") for name in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 from duckdb.func import ARROW, SPECIAL
 
-from dbmine.bridge import interrupts, probe, setup
+from dbmine.bridge import interrupts, mapping, probe, setup
 from dbmine.bridge.call import Call
 from dbmine.bridge.declare import FUNCTIONS, ScalarFunction
 from dbmine.bridge.plan import error_message, plan
@@ -86,10 +86,10 @@ def _receive(handle: int, count: int, columns: tuple[Any, ...]) -> bool:
     return run.problem is not None
 
 
-def _finish(handle: int, _after_the_sinks: int) -> dict[str, Any]:
+def _finish(handle: int, input_rows: int) -> dict[str, Any]:
     run = _runs[handle]
-    size = run.finish()
-    return {"size": size, "error": None if run.problem is None else error_message(run.call.function.name, run.problem)}
+    size = run.finish(input_rows)
+    return {"size": size, "error": None if run.problem is None else error_message(run.call.name, run.problem)}
 
 
 @lru_cache(maxsize=64)
@@ -121,6 +121,15 @@ def _fetcher(carrier: str) -> Callable[..., Any]:
     return fetch
 
 
+def _map_rows(*vectors: Any) -> Any:
+    columns = [vector.chunk(0) for vector in vectors[1:]]
+    parts = []
+    for handle, start, end in _stretches(_numbers(vectors[0])):
+        own = columns if end - start == len(vectors[0]) else [column[start:end] for column in columns]
+        parts.append(mapping.apply(handle, end - start, own, error_message))
+    return pa.Table.from_arrays([parts[0] if len(parts) == 1 else pa.concat_arrays(parts)], ["mapped"])
+
+
 @cache
 def _scalar(name: str) -> Callable[..., Any]:
     function = FUNCTIONS[name]
@@ -148,6 +157,7 @@ def create_udfs(cursor: duckdb.DuckDBPyConnection) -> None:
     create("__dbmine_sink", _sink, None, "BOOLEAN", side_effects=True, **vectorised)
     outcome = cursor.sqltype("STRUCT(size BIGINT, error VARCHAR)")
     create("__dbmine_finish", _finish, ["BIGINT", "BIGINT"], outcome, side_effects=True)
+    create(mapping.UDF, _map_rows, None, cursor.sqltype(mapping.SQL_TYPE), side_effects=True, **vectorised)
     for carrier in CARRIERS:
         slots = ", ".join(f"slot_{slot} {each}" for slot, each in enumerate((carrier, *RIDERS)))
         fetch, kind = _fetcher(carrier), cursor.sqltype(f"STRUCT({slots})")

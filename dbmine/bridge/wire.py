@@ -11,10 +11,10 @@ from functools import cache
 import duckdb
 
 from dbmine.bridge.call import Call, Input
-from dbmine.bridge.feeds import Key, KeyList
-from dbmine.bridge.quoting import builtin
+from dbmine.bridge.feeds import Key, KeyList, Label
 from dbmine.bridge.schema import INTEGER_TYPES, NULL_TYPE
 from dbmine.runtime import InputError
+from dbmine.runtime.quoting import builtin
 
 SEPARATOR = b"\xff"
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
@@ -36,7 +36,10 @@ class Wire:
         return "BIGINT" if self.compared_as in _FIT_BIGINT else "VARCHAR"
 
     def send(self, sql: str, sql_type: str) -> str:
-        if sql_type in _FLOATS and self.compared_as not in _FLOATS:  # a lookup column: 1.5 matches no integer
+        if sql_type in _FLOATS and self.compared_as not in (
+            *_FLOATS,
+            "VARCHAR",
+        ):  # a lookup column: 1.5 matches no integer
             narrowed = f"TRY_CAST({sql} AS {self.compared_as})"
             sql = f"(CASE WHEN TRY_CAST({narrowed} AS {sql_type}) = {sql} THEN {narrowed} END)"
         if self.compared_as in _FIT_BIGINT:
@@ -65,6 +68,8 @@ def _cast(sql: str, own_type: str, wanted: str) -> str:
 
 def wire_of(call: Call, domain: str) -> Wire:
     inputs = call.domains[domain]
+    if all(isinstance(each.feed, Label) for each in inputs):
+        return Wire("VARCHAR", "VARCHAR", ())
     for each in inputs:
         if _LOSES_TYPE_AS_TEXT.search(_QUOTED.sub("", each.column.type)):
             raise InputError(f"column '{each.column.name}' holds a UNION or VARIANT. Cast it to one type in a subquery")

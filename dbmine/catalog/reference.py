@@ -3,7 +3,16 @@
 from pathlib import Path
 
 from dbmine.bridge import KeyOf, literal
-from dbmine.bridge.declare import FUNCTIONS, REQUIRED, Function, Parameter, ScalarFunction, TableFunction
+from dbmine.bridge.declare import (
+    FUNCTIONS,
+    REQUIRED,
+    Function,
+    Parameter,
+    RowFunction,
+    ScalarFunction,
+    SqlScalar,
+    TableFunction,
+)
 from dbmine.families import FAMILIES
 
 
@@ -37,12 +46,13 @@ def _row(parameter: Parameter) -> str:
 
 def _returns(function: Function) -> str:
     """Nothing where the columns depend on the call; the description then says what they are."""
-    if isinstance(function, ScalarFunction):
+    if isinstance(function, ScalarFunction | SqlScalar):
         return function.returns
     assert isinstance(function, TableFunction)
     if callable(function.returns):
         return ""
-    return ", ".join(f"`{name}` {_type(kind)}" for name, kind in function.returns.items())
+    own = ", ".join(f"`{name}` {_type(kind)}" for name, kind in function.returns.items())
+    return f"the input's columns and {own}" if isinstance(function, RowFunction) else own
 
 
 def _type(kind: str | KeyOf) -> str:

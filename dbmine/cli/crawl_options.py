@@ -4,8 +4,8 @@ from typing import Any, Literal, get_args, get_origin
 
 import click
 
-from dbmine.bridge import arguments
 from dbmine.bridge.declare import FUNCTIONS, Parameter
+from dbmine.runtime import arguments
 
 
 def crawl_options() -> list[click.Parameter]:

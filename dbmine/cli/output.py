@@ -8,8 +8,8 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from dbmine.bridge.quoting import builtin
 from dbmine.bridge.schema import Column
+from dbmine.runtime.quoting import builtin
 
 TABLE_ROWS = 200
 _BATCH_ROWS = 50_000

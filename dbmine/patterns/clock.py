@@ -10,9 +10,9 @@ import duckdb
 import numpy as np
 
 from dbmine.bridge import Call, Column, Feed, Rows, literal
-from dbmine.bridge.quoting import builtin
 from dbmine.patterns.feeds import named_column
 from dbmine.runtime import Array, InputError
+from dbmine.runtime.quoting import builtin
 
 _TEMPORAL = re.compile(r"DATE|INTERVAL|TIME(_NS)?|TIMESTAMP(_S|_MS|_NS| WITH TIME ZONE)?")
 _SHORT_DECIMAL = re.compile(r"DECIMAL\((?:1[0-8]|\d),(\d+)\)")

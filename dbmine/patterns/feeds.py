@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dbmine.bridge import Call, Column, Key, KeyList, literal
-from dbmine.bridge.quoting import builtin
 from dbmine.bridge.schema import NULL_TYPE
+from dbmine.runtime.quoting import builtin
 
 
 def named_column(call: Call, argument: str) -> Column:

@@ -23,8 +23,8 @@ def equality(column: Column, text: str | None) -> str:
     if is_exact_number or column.type == "BOOLEAN" or (column.type == "DOUBLE" and _EXACT_AS_DOUBLE.fullmatch(text)):
         return f"{name} = {text}"
     value = literal(text)
-    if "\0" in text:  # it would end the SQL text
-        value = "cast_to_type(" + value.replace("\0", "' || chr(0) || '") + f", {name})"
+    if "\0" in text:  # an expression, which DuckDB does not read as the column's type
+        value = f"cast_to_type({value}, {name})"
     is_nested = column.is_list or column.type.startswith(_NESTED)
     return f"{name} {'IS NOT DISTINCT FROM' if is_nested else '='} {value}"
 

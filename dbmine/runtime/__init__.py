@@ -1,7 +1,8 @@
 """What every method may use: errors, threads, limits and progress. Knows nothing of DuckDB."""
 
+from dbmine.runtime.arguments import Range
 from dbmine.runtime.arrays import Array, Lists
 from dbmine.runtime.errors import Cancelled, InputError
 from dbmine.runtime.work import Work
 
-__all__ = ["Array", "Cancelled", "InputError", "Lists", "Work"]
+__all__ = ["Array", "Cancelled", "InputError", "Lists", "Range", "Work"]

@@ -20,7 +20,8 @@ class Work:
     """Threads, limits, progress and cancelling. A long loop calls `check` or `progress` several times a second."""
 
     def __init__(self, name: str, threads: int, memory_limit: int, max_results: int = MAX_RESULTS) -> None:
-        self.threads = threads
+        self._threads = threads
+        self._in_task = threading.local()
         self.memory_limit = memory_limit
         self.max_results = max_results
         self.stop = np.zeros(1, np.uint8)  # an array, so that a kernel can poll it
@@ -30,6 +31,15 @@ class Work:
         self._rows_returned = 0
         self._lock = threading.Lock()
         self._pool: ThreadPoolExecutor | None = None
+
+    @property
+    def threads(self) -> int:
+        """How many threads the caller may keep busy: one, inside a task of `map`."""
+        return 1 if self._is_nested else self._threads
+
+    @property
+    def _is_nested(self) -> bool:
+        return getattr(self._in_task, "is_set", False)
 
     def cancel(self) -> None:
         self.stop[0] = 1
@@ -82,7 +92,10 @@ class Work:
         self._rows_returned += count
 
     def map(self, task: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
-        """Run `task` on each item, on all threads, and return the answers in order. Tasks must not call `map`."""
+        """Run `task` on each item, on all threads, and return the answers in order.
+
+        Inside a task, `map` stays on that task's thread.
+        """
         if len(items) == 1:
             self.check()
             return [task(items[0])]
@@ -90,11 +103,13 @@ class Work:
         waiting = list(range(len(items)))[::-1]
 
         def drain() -> None:
+            was_nested, self._in_task.is_set = self._is_nested, True
             try:
                 while (index := _pop(waiting)) is not None:
                     self.check()
                     answers[index] = task(items[index])
             finally:
+                self._in_task.is_set = was_nested
                 waiting.clear()  # after a failure, the other threads start nothing new
 
         helpers = [self._executor().submit(drain) for _ in range(min(self.threads, len(items)) - 1)]
@@ -109,7 +124,7 @@ class Work:
 
     def _executor(self) -> ThreadPoolExecutor:
         if self._pool is None:
-            self._pool = ThreadPoolExecutor(self.threads - 1, "dbmine")
+            self._pool = ThreadPoolExecutor(self._threads - 1, "dbmine")
         return self._pool
 
     def close(self) -> None:

@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 import duckdb
 import pytest
 
-from dbmine.bridge import Range, arguments
-from dbmine.runtime import InputError
+from dbmine.runtime import InputError, Range, arguments
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from dbmine.bridge import Call, Column, Context, Feed, Range, Reads, Result, Rows, Text, literal, table_function
-from dbmine.bridge.quoting import builtin
 from dbmine.runtime import InputError
+from dbmine.runtime.quoting import builtin
 
 if TYPE_CHECKING:
     from dbmine.text.dipre.pages import Pages

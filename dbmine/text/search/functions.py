@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import numpy as np
 
 from dbmine.bridge import Context, Key, Number, Range, Reads, Result, Rows, Text, identifier, table_function
-from dbmine.bridge.quoting import builtin
 from dbmine.runtime import InputError
+from dbmine.runtime.quoting import builtin
 
 MOST_TERMS = 1000
 

@@ -1,12 +1,16 @@
 """Checking a SQL argument against the Python annotation of its parameter."""
 
+import difflib
+import inspect
+import json
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from dbmine.bridge.quoting import literal
-from dbmine.runtime import InputError
+from dbmine.runtime.errors import InputError
+from dbmine.runtime.quoting import literal
 
 _NOUNS = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
 _PLURALS = {str: "text", int: "whole numbers", float: "numbers", bool: "booleans"}
@@ -61,7 +65,7 @@ def _describe_type(kind: Any) -> str:
     if origin is list:
         return f"a list of {_PLURALS.get(parts[0], 'values')}"
     if origin is dict:
-        return f"a struct or map of {_PLURALS.get(parts[1], 'values')}"
+        return "a struct or map" + (f" of {_PLURALS[parts[1]]}" if parts[1] in _PLURALS else "")
     return _NOUNS[kind]
 
 
@@ -71,6 +75,36 @@ def check(name: str, annotation: Any, value: object) -> Any:
     if converted is _MISMATCH:
         raise InputError(f"{name} must be {describe(annotation)}, not {literal(value)[:80]}")
     return converted
+
+
+def options_of(method: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    """A method's keyword-only parameters, which are what users may set through `params`."""
+    parameters = inspect.signature(method).parameters
+    return {name: each for name, each in parameters.items() if each.kind is each.KEYWORD_ONLY}
+
+
+def check_options(method: Callable[..., Any], name: str, params: Mapping[str, Any] | str | None) -> dict[str, Any]:
+    """`params`, a struct or JSON text, as keyword arguments for the method that users know as `name`."""
+    known, checked = options_of(method), {}
+    for key, value in as_struct("params", params).items():
+        if (option := known.get(key.lower())) is None:
+            closest = "".join(f" Did you mean {literal(each)}?" for each in difflib.get_close_matches(key, known, 1))
+            raise InputError(
+                f"params has {literal(key)}, but {literal(name)} takes {', '.join(known) or 'none'}.{closest}"
+            )
+        checked[option.name] = check(f"params.{option.name}", option.annotation, value)
+    return checked
+
+
+def as_struct(name: str, value: Mapping[str, Any] | str | None) -> dict[str, Any]:
+    """An argument that may be a struct, JSON text or NULL."""
+    try:
+        fields = json.loads(value) if isinstance(value, str) else value or {}
+    except (ValueError, RecursionError):
+        fields = None
+    if not isinstance(fields, Mapping):
+        raise InputError(f"{name} must be a struct such as {{'name': 1}}, or its JSON, not {literal(value)[:80]}")
+    return dict(fields)
 
 
 def _convert(annotation: Any, value: object) -> Any:
@@ -85,6 +119,8 @@ def _convert(annotation: Any, value: object) -> Any:
 
 def _convert_to(kind: Any, value: object) -> Any:
     origin, parts = get_origin(kind), get_args(kind)
+    if kind is Any:
+        return value
     if origin is Literal:
         return value.lower() if isinstance(value, str) and value.lower() in parts else _MISMATCH
     if origin is list:  # one value stands for a list of one
