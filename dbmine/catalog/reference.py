@@ -32,7 +32,7 @@ def _entry(function: Function) -> str:
     if function.parameters:
         rows = ["| Argument | Accepts | Default | Meaning |", "|---|---|---|---|", *map(_row, function.parameters)]
         parts.append("\n".join(rows))
-    if returns := _returns(function):
+    if returns := returns_text(function):
         parts.append(f"Returns {returns}.")
     parts.append(f"```sql\n{function.example}\n```")
     return "\n\n".join(parts) + "\n"
@@ -44,7 +44,7 @@ def _row(parameter: Parameter) -> str:
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
-def _returns(function: Function) -> str:
+def returns_text(function: Function) -> str:
     """Nothing where the columns depend on the call; the description then says what they are."""
     if isinstance(function, ScalarFunction | SqlScalar):
         return function.returns

@@ -1,21 +1,18 @@
 """The `dbmine` command. Exits with 0, 1 for a failure, 2 for wrong usage, or 130 after Ctrl-C."""
 
-import re
-import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from types import FrameType
 from typing import IO, Any
 
 import click
-import duckdb
 
 from dbmine.bridge import identifier
 from dbmine.cli.connecting import connect
 from dbmine.cli.crawl_options import crawl_options
 from dbmine.cli.demo import run_demo
-from dbmine.cli.output import Printer, disarm, print_csv, print_json, print_table
+from dbmine.cli.output import PRINTERS, Printer, disarm
+from dbmine.cli.statements import CtrlC, one_line, read_script, run_script
 
 _database = click.argument("database", metavar="DB")
 _read_only = click.option("--read-only", is_flag=True, help="Open DB without the right to write.")
@@ -29,8 +26,7 @@ def _formats(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _printer(form: str | None) -> Printer:
-    printers = {"csv": print_csv, "json": print_json, "table": print_table}
-    return printers[form or ("table" if sys.stdout.isatty() else "csv")]
+    return PRINTERS[form or ("table" if sys.stdout.isatty() else "csv")]
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -46,7 +42,8 @@ def commands() -> None:
 @_read_only
 def query(database: str, sql: str, form: str | None, read_only: bool) -> None:
     """Run SQL on DB and print the result."""
-    _run_script(database, read_only, sql, None, _printer(form))
+    with connect(database, read_only=read_only) as con:
+        run_script(con, sql, _printer(form))
 
 
 @commands.command()
@@ -56,11 +53,25 @@ def query(database: str, sql: str, form: str | None, read_only: bool) -> None:
 @_read_only
 def run(database: str, file: IO[str], form: str | None, read_only: bool) -> None:
     """Run the statements in FILE (- for standard input) on DB and print each result. Stops at the first error."""
-    try:
-        script = file.read()
-    except UnicodeDecodeError as error:
-        raise click.ClickException(f"{file.name} is not UTF-8 text. Save it as UTF-8") from error
-    _run_script(database, read_only, script, file.name, _printer(form))
+    script = read_script(file)
+    with connect(database, read_only=read_only) as con:
+        run_script(con, script, _printer(form), file.name)
+
+
+@commands.command()
+@_database
+@_formats
+@_read_only
+def shell(database: str, form: str | None, read_only: bool) -> None:
+    """Type SQL at a prompt, with history and completion. There, .help lists the commands."""
+    from dbmine.cli.shell.prompt import run_shell
+
+    with connect(database, read_only=read_only) as con:
+        if sys.stdin.isatty():
+            run_shell(con, _printer(form))
+        else:
+            piped = click.open_file("-", encoding="utf-8-sig")
+            run_script(con, read_script(piped), _printer(form), piped.name)
 
 
 @commands.command(params=crawl_options())
@@ -90,45 +101,13 @@ def demo(out: Path) -> None:
     run_demo(out)
 
 
-def _run_script(database: str, read_only: bool, script: str, file_name: str | None, show: Printer) -> None:
-    with connect(database, read_only=read_only) as con:
-        for number, statement in enumerate(con.extract_statements(script), 1):
-            try:
-                if (result := con.sql(statement)) is not None and not _is_receipt(statement, result):
-                    show(result)
-            except BrokenPipeError:
-                raise
-            except (duckdb.Error, OSError) as error:  # Arrow reports a streamed query's failure as OSError
-                place = f"{file_name}, statement {number}: " if file_name else ""
-                raise click.ClickException(place + _one_line(error)) from error
-
-
-def _is_receipt(statement: duckdb.Statement, result: duckdb.DuckDBPyRelation) -> bool:
-    """DuckDB's answer to a change is no result, and would spoil the CSV or JSON of one."""
-    return statement.type != duckdb.StatementType.SELECT and result.columns in (["Count"], ["Success"])
-
-
-def _one_line(error: object) -> str:
-    """DuckDB's message without its excerpt of the query."""
-    message = re.split(r"\n+LINE \d+:", str(error))[0].removeprefix("Invalid Input Error: ")
-    return " ".join(message.split())
-
-
 def main() -> None:
-    interrupted = False
-
-    def interrupt(_number: int, _frame: FrameType | None) -> None:
-        nonlocal interrupted  # noted here, because DuckDB turns the exception into one of its own
-        interrupted = True
-        raise KeyboardInterrupt
-
-    signal.signal(signal.SIGINT, interrupt)
+    ctrl_c = CtrlC()
     try:
         sys.exit(commands.main(prog_name="dbmine", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(error.exit_code)
     except (Exception, KeyboardInterrupt) as error:
-        message = error.format_message() if isinstance(error, click.ClickException) else error
-        click.echo(f"dbmine: {'interrupted' if interrupted else disarm(_one_line(message))}", err=True)
-        sys.exit(130 if interrupted else getattr(error, "exit_code", 1))
+        click.echo(f"dbmine: {'interrupted' if ctrl_c.was_pressed else disarm(one_line(error))}", err=True)
+        sys.exit(130 if ctrl_c.was_pressed else getattr(error, "exit_code", 1))

@@ -12,6 +12,8 @@ from dbmine.bridge.schema import Column
 from dbmine.runtime.quoting import builtin
 
 TABLE_ROWS = 200
+_TABLE_CHARACTERS = 5_000  # of one column, shared by its rows
+_CELL_CHARACTERS = 200
 _BATCH_ROWS = 50_000
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _STRING_OR_NOT_FINITE = re.compile(r'"(?:[^"\\]|\\.)*+"|(NaN|-?Infinity)')
@@ -25,24 +27,23 @@ def disarm(text: str) -> str:
 
 
 def print_table(result: duckdb.DuckDBPyRelation) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    from dbmine.cli.grid import print_grid
 
-    kinds = [Column(name, str(kind)) for name, kind in zip(result.columns, result.types, strict=True)]
-    table = Table(box=box.ROUNDED)
-    for column in kinds:
-        table.add_column(Text(disarm(column.name)), justify="right" if column.is_number else "left", overflow="fold")
+    columns = [Column(disarm(name), str(kind)) for name, kind in zip(result.columns, result.types, strict=True)]
+    rows: list[tuple[str | None, ...]] = []
     total = 0
     for batch in _text_batches(result):
-        for row in _rows(batch[: max(TABLE_ROWS - total, 0)]):
-            table.add_row(*(Text("NULL", "dim") if value is None else Text(disarm(value)) for value in row))
+        rows += _rows(batch[: max(TABLE_ROWS - total, 0)])
         total += len(batch)
-    console = Console()
-    console.print(table)
-    if total > TABLE_ROWS:
-        console.print(Text(f"The first {TABLE_ROWS} of {total:,} rows. Use --csv or --json for all.", "dim"))
+    if result.columns == ["explain_key", "explain_value"]:  # a drawing, which folding would spoil
+        _write("".join(disarm(plan or "") for _, plan in rows))
+        return
+    most = max(_TABLE_CHARACTERS // max(len(rows), 1), _CELL_CHARACTERS)
+    notes = [f"The first {TABLE_ROWS} of {total:,} rows."] * (total > TABLE_ROWS)
+    if any(value and len(value) > most for row in rows for value in row):
+        notes.append(f"Values are cut at {most:,} characters.")
+    cells = [[value and disarm(value[:most]) + "\u2026" * (len(value) > most) for value in row] for row in rows]
+    print_grid(columns, cells, " ".join([*notes, "CSV and JSON output have it all."]) if notes else "")
 
 
 def print_csv(result: duckdb.DuckDBPyRelation) -> None:
@@ -72,6 +73,9 @@ def print_json(result: duckdb.DuckDBPyRelation) -> None:
         _write(separator + _strict_json(",\n".join(batch[0].to_pylist())))
         separator = ",\n"
     _write("[]\n" if separator == "[\n" else "\n]\n")
+
+
+PRINTERS: dict[str, Printer] = {"table": print_table, "csv": print_csv, "json": print_json}
 
 
 def _text_batches(result: duckdb.DuckDBPyRelation) -> Iterator[Any]:

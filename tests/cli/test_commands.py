@@ -12,16 +12,6 @@ ENDS = "FROM link_traps('(SELECT 1 AS source, 2 AS target)')"
 COMMAND = [sys.executable, "-m", "dbmine"]
 
 
-@pytest.fixture
-def dbmine(tmp_path):
-    def run(*arguments, code=0, stdin=None):
-        done = subprocess.run([*COMMAND, *arguments], cwd=tmp_path, input=stdin, capture_output=True, encoding="utf-8")
-        assert done.returncode == code, done.stderr
-        return done.stderr if code else done.stdout
-
-    return run
-
-
 def test_formats(dbmine):
     assert (
         dbmine("query", ":memory:", ENDS, "--csv")
@@ -52,6 +42,15 @@ def test_a_table_disarms_text_and_says_what_it_leaves_out(dbmine):
     shown = dbmine("query", ":memory:", "SELECT chr(27) || '[2J[bold]' AS title FROM range(300)", "--table")
     assert "\\u001b[2J[bold]" in shown
     assert "The first 200 of 300 rows" in shown
+
+
+def test_a_wide_table_goes_on_below_and_a_long_value_is_cut_with_a_note(dbmine):
+    numbers = ", ".join(f"{10**15 + index} AS n{index}" for index in range(12))
+    shown = dbmine("query", ":memory:", f"SELECT {numbers}, repeat('~', 9000) AS page", "--table")
+    assert all(str(10**15 + index) in shown for index in range(12))
+    assert max(map(len, shown.splitlines())) <= 80
+    assert shown.count("~") == 5000
+    assert "Values are cut at 5,000 characters" in shown
 
 
 def test_only_results_are_printed(dbmine):
@@ -90,7 +89,7 @@ def test_an_error_is_one_line(dbmine, tmp_path, arguments, code, message):
 
 
 def test_help(dbmine):
-    assert all(command in dbmine("--help") for command in ("query", "run", "crawl", "demo"))
+    assert all(command in dbmine("--help") for command in ("query", "run", "shell", "crawl", "demo"))
     assert "--max-pages" in dbmine("crawl", "--help")
 
 
@@ -105,11 +104,12 @@ def test_crawl_takes_the_options_of_the_sql_function_and_resumes(dbmine):
     assert "calendar" not in fetched
 
 
-def test_ctrl_c():
-    endless = "SELECT 'started'; SELECT sum(range) FROM range(100000000000000)"
+@pytest.mark.parametrize("column", ["sum(range)", "range"], ids=["before any row", "between rows"])
+def test_ctrl_c(column):
+    endless = f"SELECT 'started'; SELECT {column} FROM range(100000000000000) WHERE range < 400000 OR hash(range) = 7"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([*COMMAND, "query", ":memory:", endless], **pipes, text=True) as process:
-        process.stdout.readline()
+        assert ("100000\n" if column == "range" else "started\n") in process.stdout
         process.send_signal(signal.SIGINT)
         assert (process.communicate(timeout=60)[1].strip(), process.returncode) == ("dbmine: interrupted", 130)
 
