@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple, get_args, get_origin
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
 from prompt_toolkit.document import Document
 
-from dbmine.bridge import arguments
 from dbmine.bridge.declare import FUNCTIONS, Function, Parameter, TableFunction
 from dbmine.cli.output import PRINTERS, disarm
 from dbmine.cli.shell.names import Table
 from dbmine.cli.shell.session import COMMANDS, Session
 from dbmine.cli.shell.tokens import OpenCall, Token, code_of, open_call, tokenize
+from dbmine.runtime import arguments
 
 _BEFORE_A_TABLE = {"from", "join", "table", "into", "update", "describe", "summarize", "pivot", "unpivot", "copy"}
 _PROBE = "x"  # typed at the cursor, it shows which token the next letter would join

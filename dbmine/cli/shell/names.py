@@ -7,7 +7,7 @@ from typing import Any
 
 import duckdb
 
-from dbmine.bridge.quoting import builtin, identifier
+from dbmine.bridge import builtin, identifier
 
 _TABLES = f"""
     SELECT database_name, schema_name, table_name,
