@@ -8,6 +8,7 @@ FAMILIES = {
     "text": "Text mining",
     "patterns": "Baskets, sequences and episodes",
     "rough": "Rough sets",
+    "models": "Models",
     "catalog": "Catalog",
 }
 

@@ -86,13 +86,14 @@ class Words:
         return fold(self.data[start:end].tobytes().decode())
 
 
-def read_words(texts: Any, *, by_character: bool = False, spans: bool = False) -> Words:
+def read_words(texts: Any, *, by_character: bool = False, unsplit: bool = False, spans: bool = False) -> Words:
     """The words of an Arrow large_string array. NULL has none.
 
-    Text without spaces is cut by ICU's dictionaries, or else `by_character` into its characters and their pairs.
+    Text without spaces is cut by ICU's dictionaries, or else `by_character` into its characters and their pairs. It
+    stays `unsplit` for texts that are single words already.
     """
     words, unspaced = _read(texts, by_character, spans)
-    if unspaced and not by_character:
+    if unspaced and not by_character and not unsplit:
         words, _ = _read(
             text_array([_UNSPACED_RUN.sub(_spaced, text or "") for text in texts.to_pylist()]), False, spans
         )

@@ -1,0 +1,41 @@
+"""Features of rows that stream past a vector at a time."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dbmine.bridge import Column, builtin, identifier
+from dbmine.features.types import is_textual, number_sql
+
+if TYPE_CHECKING:
+    from dbmine.features.raw import RawTable
+
+
+class VectorLayout:
+    """All numbers travel as one list, which Arrow hands over as a matrix, and each text column by itself."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self.numbers = [column for column in columns if not is_textual(column.type)]
+        self.texts = [column for column in columns if is_textual(column.type)]
+        self._places = {column.name.lower(): place for place, column in enumerate(self.numbers)}
+
+    def sql(self, alias: str, wanted: str) -> list[str]:
+        """The UDF's arguments. `wanted` is a list of a BOOLEAN for each of `texts`; the others are not copied."""
+        nan = "'NaN'::DOUBLE"
+        numbers = [number_sql(f"{alias}.{identifier(each.name)}", each.type) for each in self.numbers]
+        texts = [
+            f"CASE WHEN {wanted}[{place}] THEN {alias}.{identifier(column.name)}::VARCHAR END"
+            for place, column in enumerate(self.texts, 1)
+        ]
+        return [builtin("list_value", *[f"coalesce({number}, {nan})" for number in numbers] or [nan]), *texts]
+
+    def read(self, count: int, vectors: Sequence[Any]) -> "RawTable":
+        from dbmine.features.raw import RawColumn, RawTable
+
+        block, rows = vectors[0].flatten().to_numpy().reshape(count, -1), np.arange(count)
+        numbers = [RawColumn(each.name, each.type, block[:, place]) for place, each in enumerate(self.numbers)]
+        texts = [
+            RawColumn(each.name, each.type, rows, text) for each, text in zip(self.texts, vectors[1:], strict=True)
+        ]
+        return RawTable(count, [*numbers, *texts], block, self._places)

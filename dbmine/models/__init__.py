@@ -1,0 +1,1 @@
+"""Training, judging, scoring and monitoring models."""

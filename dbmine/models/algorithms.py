@@ -1,0 +1,41 @@
+"""The algorithms that `train` knows. Each is a function from a `Training` and its `params` to a `Shape`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from dbmine.models.shape import Shape
+
+Task = Literal["classification", "regression"]
+AlgorithmName = Literal[
+    "boosting", "cart", "id3", "c45", "chaid", "quest", "oblique", "forest", "bagging", "adaboost", "linear",
+    "logistic", "lda", "qda", "gam", "mars", "naive_bayes", "knn", "svm", "mlp", "rbf", "rules", "baseline",
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    """`path` names the function, whose module is imported on first use.
+
+    Rows come in the order of their random keys, unless the algorithm takes `any_order`, which saves sorting a large
+    table. One that `takes_bags` gets text features as sparse word counts, and any other a few words as numbers.
+    """
+
+    path: str
+    only: Task | None = None
+    any_order: bool = False
+    takes_bags: bool = False
+
+    @property
+    def learn(self) -> Callable[..., "Shape"]:
+        return resolve_name(f"dbmine.models.{self.path}")  # type: ignore[no-any-return]
+
+
+ALGORITHMS = {
+    "baseline": Algorithm("constant:baseline", any_order=True),
+    # Trees
+    # Linear terms
+    # Cases, kernels, layers and rules
+}

@@ -1,0 +1,135 @@
+"""A training call's rows and arguments as a `Problem` and its `Examples`."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dbmine.bridge import Context, KeyOf, Rows, literal
+from dbmine.features.encoding import Feature
+from dbmine.features.feeds import named_columns, raw_table
+from dbmine.features.parsing import are_numbers, parse
+from dbmine.features.raw import RawColumn
+from dbmine.features.types import is_textual
+from dbmine.models.algorithms import ALGORITHMS
+from dbmine.models.fitting import Examples, Problem
+from dbmine.models.training_feeds import NO_CLASSES, class_type, planned_task, target_column
+from dbmine.runtime import Array, InputError
+from dbmine.runtime.arguments import check_options
+
+MAX_CLASSES = 1000
+_AMBIGUOUS_VALUES = 20
+
+
+def read_examples(context: Context, t: Rows, order: Array | None = None) -> tuple[Problem, Examples, Array]:
+    """Also returns which rows of `t` the examples are. Identical rows get their random keys in the given `order`."""
+    if len(t) == 0:
+        raise InputError("t has no row with a target, so there is nothing to learn from")
+    call, column = context.call, target_column(context.call)
+    if _is_classification(context):
+        classes, target = _class_texts(context), t["target"]
+    else:
+        classes, target = (), _values(context, t)
+    texts = tuple(each.name for each in named_columns(call, "t", "text_features"))
+    target_type = "ENUM" if column.type.startswith("ENUM") else column.type
+    raw, seed = raw_table(context, "t", t), call.arguments.get("seed", 0)
+    texts = tuple(name for name in texts if name.lower() in raw.columns)
+    keep_all = call.arguments.get("features") is not None
+    problem = Problem(column.name, target_type, classes, _positive(context, classes), seed, keep_all, texts)
+    examples = Examples(raw, target, _weights(context, t))
+    is_used = ~np.isnan(target) if examples.weights is None else ~np.isnan(target) & (examples.weights > 0)
+    rows = np.flatnonzero(is_used) if order is None else order[is_used[order]]
+    if order is not None or len(rows) < len(t):
+        examples = examples.take(rows)
+    _check_learnable(context, problem, examples)
+    return problem, examples.with_keys(seed, context.work), rows
+
+
+def options_for(algorithm: str, params: dict[str, Any] | str | None) -> dict[str, Any]:
+    return check_options(ALGORITHMS[algorithm].learn, algorithm, params)
+
+
+def class_values(context: Context, problem: Problem) -> Array:
+    """What stands for each class in a result column of `class_type`."""
+    if isinstance(class_type(context.call), KeyOf):
+        return np.arange(len(problem.classes))
+    return np.array(problem.classes, np.float64)
+
+
+def places_among(classes: tuple[str, ...], sql_type: str, raw: RawColumn) -> Array:
+    """Each value's place in `classes`, or NaN."""
+    return Feature(raw.name, sql_type, "category", classes).encode(raw)
+
+
+def _is_classification(context: Context) -> bool:
+    """Decided by the whole table, so that all its groups agree."""
+    task, name = planned_task(context.call), target_column(context.call).name
+    if task == "regression":
+        return False
+    count = len(context.keys["target"].all_values)
+    if task is None and 2 < count <= _AMBIGUOUS_VALUES:
+        raise InputError(
+            f"target '{name}' is an integer with {count} values, which may be classes or amounts. "
+            "Say task := 'classification' or task := 'regression'"
+        )
+    if task and count > MAX_CLASSES:
+        raise InputError(
+            f"target '{name}' has {count:,} classes, and the limit is {MAX_CLASSES:,}. "
+            "If it holds amounts, say task := 'regression', with an algorithm that does it"
+        )
+    return task is not None or count <= 2
+
+
+def _class_texts(context: Context, whole_table: bool = False) -> tuple[str, ...]:
+    keys = context.keys["target"]
+    texts = (keys.all_values.cast(pa.large_string()) if whole_table else keys.texts()).to_pylist()
+    is_widened = target_column(context.call).type == NO_CLASSES
+    return tuple(repr(float(np.float32(text))) for text in texts) if is_widened else tuple(texts)
+
+
+def _values(context: Context, t: Rows) -> Array:
+    column, values = target_column(context.call), t["target"]
+    if "target" in context.keys:
+        texts = context.keys["target"].texts()
+        if is_textual(column.type) and (kinds := are_numbers(texts)).min() < 0:
+            example = literal(texts[int(kinds.argmin())].as_py()[:40])
+            raise InputError(f"regression needs numbers, but target '{column.name}' holds {example}")
+        values = parse(texts, "number")[values]
+    if np.abs(values[~np.isnan(values)]).max(initial=0) > 1e150:
+        raise InputError(f"target '{column.name}' holds an infinite or huge value. Filter it out in a subquery")
+    return np.asarray(values, np.float64)
+
+
+def _positive(context: Context, classes: tuple[str, ...]) -> str | None:
+    given = context.call.arguments.get("positive")
+    if not classes:
+        if given is not None:
+            raise InputError("positive names a class, but this is regression")
+        return None
+    every = _class_texts(context, whole_table=True)
+    if given is None:
+        return every[-1] if len(every) == 2 else None
+    text = given if isinstance(given, str) else literal(given)
+    raw = RawColumn("positive", "VARCHAR", np.zeros(1, np.int32), pa.array([text]))
+    [place] = [every.index(text)] if text in every else places_among(every, target_column(context.call).type, raw)
+    if np.isnan(place):
+        raise InputError(f"positive is {literal(given)}, but the classes are {', '.join(map(literal, every[:20]))}")
+    return every[int(place)]
+
+
+def _weights(context: Context, t: Rows) -> Array | None:
+    weights: Array | None = t.columns.get("weight")
+    if weights is not None and not ((weights >= 0) & (weights < 1e150)).all():
+        name = context.call.arguments["weight"]
+        raise InputError(f"weight '{name}' must be a finite number of 0 or more in every row, and not NULL")
+    return weights
+
+
+def _check_learnable(context: Context, problem: Problem, examples: Examples) -> None:
+    if len(examples) == 0:
+        raise InputError("t has no row with a target and a weight above 0, so there is nothing to learn from")
+    if not examples.raw.columns:
+        raise InputError("t has no column to learn from beside the target")
+    if problem.classes and len(context.keys["target"].all_values) == 1:  # one group of many may well have one class
+        only = literal(problem.classes[0])
+        raise InputError(f"target '{problem.target}' is {only} in every row. Add rows of another class")
