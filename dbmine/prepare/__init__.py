@@ -1,0 +1,1 @@
+"""Profiling, cleaning, recoding and sampling tables before they are mined."""
