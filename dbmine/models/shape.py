@@ -53,6 +53,16 @@ class Training:
         return replace(self, rows=self.rows.take(rows), target=self.target[rows], weights=weights, keys=self.keys[rows])
 
 
+@dataclass(frozen=True)
+class Rule:
+    """A row of `model_rules`. The prediction is a class's place among the shape's outputs, or a value."""
+
+    condition: str
+    prediction: float
+    rows: float
+    confidence: float  # NaN for regression
+
+
 class Shape(ABC):
     """Parameters that map encoded rows to `outputs`: a probability for each class, or one value for regression."""
 
@@ -73,4 +83,8 @@ class Shape(ABC):
 
     def sql(self, encoding: Encoding) -> str | None:
         """An expression for one row's outputs as a DOUBLE[], if there is one. See features/sql.py."""
+        return None
+
+    def rules(self, encoding: Encoding) -> list[Rule] | None:
+        """The model as SQL predicates, if it is one tree or a list of rules."""
         return None
