@@ -39,7 +39,11 @@ class Call:
         self.database = Database.of(spec["database"])
         self.arguments = {each.name: each.check(spec["arguments"][each.name]) for each in function.parameters}
         self.schemas = {
-            relation: Schema(relation, tuple(Column(name, kind, tuple(folds)) for name, kind, folds in columns))
+            relation: Schema(
+                relation,
+                tuple(Column(name, kind, tuple(folds)) for name, kind, folds in columns),
+                self.arguments.get(relation) or "",
+            )
             for relation, columns in spec.get("columns", {}).items()
         }
 

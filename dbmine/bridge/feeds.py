@@ -11,6 +11,11 @@ from dbmine.runtime.quoting import builtin, identifier
 if TYPE_CHECKING:
     from dbmine.bridge.call import Call
 
+_CSV_NUMBERS = (
+    ". A CSV column is text if it has decimal commas, marks between thousands or words such as N/A: "
+    "pass (FROM read_csv(...)) with decimal_separator := ',', thousands or nullstr"
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Feed:
@@ -80,7 +85,8 @@ class Number(Feed):
 
     def select(self, sql: str, column: Column) -> str:
         if not column.is_number and column.type != "BOOLEAN":
-            raise InputError(f"column '{column.name}' must be numeric, not {column.type}. Cast it in a subquery")
+            mend = "Cast it in a subquery" + _CSV_NUMBERS * (column.type == "VARCHAR")
+            raise InputError(f"column '{column.name}' must be numeric, not {column.type}. {mend}")
         return f"{sql}::DOUBLE"
 
 
