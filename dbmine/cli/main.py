@@ -1,5 +1,6 @@
 """The `dbmine` command. Exits with 0, 1 for a failure, 2 for wrong usage, or 130 after Ctrl-C."""
 
+import io
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -103,6 +104,8 @@ def demo(out: Path) -> None:
 
 def main() -> None:
     ctrl_c = CtrlC()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a table may hold letters that the locale lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(commands.main(prog_name="dbmine", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

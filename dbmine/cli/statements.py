@@ -18,10 +18,10 @@ from dbmine.cli.output import Printer
 def read_script(file: IO[str]) -> str:
     try:
         script = file.read()
-    except UnicodeDecodeError:
-        script = "\0"
-    if "\0" in script:  # DuckDB would stop there, as in UTF-16, which has one after each Latin letter
-        raise click.ClickException(f"{file.name} is not UTF-8 text. Save it as UTF-8")
+    except UnicodeDecodeError as error:
+        raise click.ClickException(f"{file.name} is not UTF-8 text. Save it as UTF-8") from error
+    if "\0" in script:  # which would end the script early
+        raise click.ClickException(f"{file.name} holds NUL characters, as UTF-16 does. Save it as UTF-8 without them")
     return script
 
 

@@ -65,7 +65,7 @@ def test_a_file_as_people_save_it(read, kind, saved_as):
         ("rses", "home symbolic", "AGE symbolic", "line 5: the name 'AGE' is empty or taken"),
         ("rses", "OBJECTS 4", "OBJECTS 9", "line 7: 'OBJECTS 9' is followed by 4 rows"),
         ("rses", "OBJECTS 4\n", "", "line 7: expected OBJECTS"),
-        ("rses", "0.25", "0,25", "line 9: 5 values, but the header has 4"),
+        ("rses", "0.25", "0,25", "line 9: 5 values between spaces or commas, but the header has 4"),
         ("rses", "1.75", "lots", "line 11: 'lots' in 'debt ratio' is not a number"),
         ("rses", "41", "41.5", "line 9: '41.5' in 'age' is not a whole number"),
         ("rses", "owns yes", '"owns yes', "line 10: .* has an unmatched quote"),

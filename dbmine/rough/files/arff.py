@@ -19,6 +19,7 @@ from dbmine.rough.files.fields import (
     unquoted,
     value_in,
     whole_number,
+    wrong_width,
 )
 from dbmine.runtime import InputError
 
@@ -41,7 +42,7 @@ _DATE_CODES = {
     "EEEE": "%A",
 }
 _DATE_CODES |= {"H": "%H", "h": "%I", "a": "%p", "m": "%M", "s": "%S", "S": "%f", "Z": "%z", "X": "%z"}
-_DATE_CODES |= {"EEEE": "%A", "%": "%%"}
+_DATE_CODES |= {"%": "%%"}
 
 
 def parse(text: str) -> TableFile:
@@ -149,7 +150,7 @@ def _rows(lines: Iterator[Line], zeros: list[str], is_weighted: bool) -> Iterato
             elif len(cells) == 1 and len(words := _WORD.findall(line)) == len(zeros):  # Weka also splits at spaces
                 cells = words
             else:
-                raise Mistake(at, f"{len(cells)} values between commas, but the header has {len(zeros)} attributes")
+                raise wrong_width(at, len(cells), len(zeros), "commas")
         yield at, [*cells, weight] if is_weighted else cells
 
 

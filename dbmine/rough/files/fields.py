@@ -29,6 +29,11 @@ class Mistake(InputError):
         super().__init__(f"line {line}: {problem}")
 
 
+def wrong_width(line: int, found: int, declared: int, separators: str) -> Mistake:
+    mend = f". Write decimals with a point, and quote text that holds {separators}" * (found > declared)
+    return Mistake(line, f"{found} values between {separators}, but the header has {declared} attributes{mend}")
+
+
 @dataclass(frozen=True)
 class Field:
     line: int
@@ -58,7 +63,7 @@ class TableFile:
             lines, cells = [], []
             for line, own in islice(self.rows, 1 + _CELLS_A_BATCH // width):
                 if len(own) != width:
-                    raise Mistake(line, f"{len(own)} values, but the header has {width} attributes")
+                    raise wrong_width(line, len(own), width, "spaces or commas")
                 lines.append(line)
                 cells += own
             if not lines:

@@ -36,6 +36,8 @@ def parse(text: str) -> TableFile:
     for line in lines:
         keyword, *words = _WORD.findall(line[1])
         if not keyword.startswith(".") or keyword.lower() in _ENDS:
+            if not header.keys() & {".i", ".o", ".mv"}:
+                raise Mistake(line[0], f"expected .i and .o lines, or .mv, before {shown(line[1])}. Is it a PLA file?")
             lines = chain([line], lines)
             break
         key = f".label {words.pop(0).lower()}" if keyword.lower() == ".label" and words else keyword.lower()
