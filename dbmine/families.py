@@ -9,6 +9,7 @@ FAMILIES = {
     "patterns": "Baskets, sequences and episodes",
     "rough": "Rough sets",
     "models": "Models",
+    "prepare": "Data preparation",
     "catalog": "Catalog",
 }
 

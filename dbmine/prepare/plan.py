@@ -1,0 +1,114 @@
+"""The frame of every preparation query: the input, read once, and the tables derived from it.
+
+Inside a plan the input's columns are called c0, c1, ..., so that no user's name can clash with the plan's own.
+Functions written in lower case are qualified at the end, so that no user's macro can capture them.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from dbmine.bridge import Call, Column, Source, identifier
+from dbmine.features.feeds import named_columns
+from dbmine.runtime import InputError
+
+_QUOTED_OR_CALLED = re.compile(r"""'[^']*'|"[^"]*"|(?<![\w.])([a-z][a-z0-9_]*)(?=\()""")
+
+
+def qualified(sql: str) -> str:
+    return _QUOTED_OR_CALLED.sub(lambda match: f"system.main.{match[1]}" if match[1] else match[0], sql)
+
+
+def listed(*items: str) -> str:
+    return ", ".join(items)
+
+
+def stacked(queries: Iterable[str]) -> str:
+    return " UNION ALL ".join(queries)
+
+
+def partitioned(*keys: str) -> str:
+    return f"PARTITION BY {listed(*keys)}" if keys else ""
+
+
+def matching(keys: Iterable[str]) -> str:
+    return " AND ".join(f"a.{key} IS NOT DISTINCT FROM b.{key}" for key in keys) or "true"
+
+
+class Plan:
+    def __init__(self, call: Call, t: Source, where: str = "true") -> None:
+        self.call = call
+        self.columns = t.schema.columns
+        self._names = {column: f"c{index}" for index, column in enumerate(self.columns)}
+        self._tables: list[str] = []
+        self.groups = [self[column] for column in call.group_columns]
+        self.ungrouped = [column for column in self.columns if column not in call.group_columns]
+        renamed = listed(*(f"{t.ref(column)} AS {name}" for column, name in self._names.items()))
+        # A second reading of a sample or a stream could give other rows.
+        self.rows = self.table(f"SELECT {renamed} FROM {t.sql} WHERE {where}")
+
+    def __getitem__(self, column: Column) -> str:
+        return self._names[column]
+
+    def named(self, argument: str) -> list[Column]:
+        """The columns that an argument names."""
+        return named_columns(self.call, "t", argument)
+
+    @property
+    def lists_columns(self) -> bool:
+        return self.call.arguments["columns"] is not None
+
+    def chosen(self, by_default: Iterable[Column], kind: str = "column") -> list[Column]:
+        """Those of `columns`, or else `by_default` without the groups and the target; less those of `exclude`."""
+        taken = dict.fromkeys(self.call.group_columns, "in group_by") | dict.fromkeys(
+            self.named("target"), "the target"
+        )
+        if clash := next((column for column in self.named("columns") if column in taken), None):
+            raise InputError(f"'{clash.name}' is {taken[clash]}. Take it out of columns")
+        left_out = {*taken, *self.named("exclude")}
+        columns = [
+            each for each in (self.named("columns") if self.lists_columns else by_default) if each not in left_out
+        ]
+        if not columns:
+            raise InputError(f"there is no {kind} to work on. Name some in columns")
+        return columns
+
+    def table(self, query: str, *, kept: bool = True) -> str:
+        """The name of a new CTE. One that is not `kept` runs again wherever it is used."""
+        name = f"__dbmine_{self.call.name}_{len(self._tables)}"
+        self._tables.append(f"{name} AS {'' if kept else 'NOT '}MATERIALIZED ({query})")
+        return name
+
+    def per_group(self, rows: str, *selected: str, where: str = "true") -> str:
+        """A query with a row for each group, and for each value of those of `selected` that are not aggregates."""
+        return f"SELECT {listed(*self.groups, *selected)} FROM {rows} WHERE {where} GROUP BY ALL"
+
+    def joined(self, rows: str, facts: str, *keys: str, how: str = "INNER") -> str:
+        """A FROM item of `rows`, each beside the row of `facts` that has its group and its `keys`."""
+        keys = (*self.groups, *keys)
+        if not keys:
+            return f"(SELECT a.*, b.* FROM {rows} a, {facts} b)"
+        return f"(SELECT a.*, b.* EXCLUDE ({listed(*keys)}) FROM {rows} a {how} JOIN {facts} b ON {matching(keys)})"
+
+    def beside(self, rows: str, aggregates: Mapping[str, str]) -> str:
+        """A FROM item of `rows`, each beside these aggregates of its group."""
+        named = (f"{aggregate} AS {name}" for name, aggregate in aggregates.items())
+        return self.joined(rows, self.table(self.per_group(rows, *named)))
+
+    def each_row(self, rows: str, own: Mapping[str, str]) -> str:
+        """The whole query of a row function. An expression of `own` takes the place of a column of its name."""
+        items = {column.name.lower(): (column.name, self[column]) for column in self.columns}
+        items |= {name.lower(): (name, sql) for name, sql in own.items()}
+        return self._query(rows, list(items.values()))
+
+    def summary(self, rows: str, own: Mapping[str, str], order: Sequence[str]) -> str:
+        """The whole query of a function that returns its groups' columns and then `own`."""
+        for column in self.call.group_columns:
+            if column.name.lower() in own:
+                raise InputError(f"group_by column '{column.name}' is also a result column. Rename it in a subquery")
+        groups = [(column.name, self[column]) for column in self.call.group_columns]
+        ordering = listed(*(f"found.{key}" for key in (*self.groups, *order)))
+        return self._query(f"{rows} found ORDER BY {ordering}", [*groups, *own.items()])
+
+    def _query(self, rows: str, items: Sequence[tuple[str, str]]) -> str:
+        selected = listed(*(f"{sql} AS {identifier(name)}" for name, sql in items))
+        return qualified(f"WITH {listed(*self._tables)} SELECT {selected} FROM {rows}")
