@@ -156,8 +156,8 @@ def test_a_column_of_nulls_gives_rows_or_a_clear_error(example):
 
 @pytest.mark.parametrize("key_type", KEY_TYPES)
 def test_keys_come_back_in_their_own_type(example, key_type):
-    returned = {name: kind for name, kind in example.call.outputs.items() if isinstance(kind, KeyOf)}
-    before = example.relation()
+    before, outputs = example.relation(), example.call.outputs
+    returned = {name: kind for name, kind in outputs.items() if isinstance(kind, KeyOf) and name in before.columns}
     carried = {each.column.name for each in example.inputs if isinstance(each.feed, Key)}
     numbers = [name for name, kind in zip(before.columns, before.types, strict=True) if kind in ("DOUBLE", "BIGINT")]
     compared = ", ".join(

@@ -22,6 +22,7 @@ Returns: TypeAlias = Mapping[str, str | KeyOf]
 Body = TypeVar("Body", bound=Callable[..., Result | Iterator[Result]])
 Scalar = TypeVar("Scalar", bound=Callable[..., Any])
 Writer = TypeVar("Writer", bound=Callable[..., str])
+Reshape: TypeAlias = Callable[["Call", str, dict[str, str]], dict[str, str]]
 GroupNames: TypeAlias = Callable[["Call"], list[str]]
 
 REQUIRED = inspect.Parameter.empty
@@ -132,6 +133,8 @@ class TableFunction(Function):
 
 @dataclass(frozen=True)
 class RowFunction(TableFunction):
+    reshape: "Reshape | None" = None
+
     @property
     def has_row_limit(self) -> bool:
         return False
@@ -199,15 +202,19 @@ def table_function(
     return declare
 
 
-def row_function(returns: Returns | Callable[["Call"], Returns], *, parallel: bool = False) -> Callable[[Body], Body]:
+def row_function(
+    returns: Returns | Callable[["Call"], Returns], *, parallel: bool = False, reshape: Reshape | None = None
+) -> Callable[[Body], Body]:
     """Declare a function whose `Result` has a row for each row of its first relation, in the order that it got them.
 
-    Users get that relation's columns and these. A row that a feed leaves out has NULL in them.
+    Users get that relation's columns and these. A row that a feed leaves out has NULL in them. `reshape`
+    gets the rows' alias and an expression for each of these columns, and returns those that users get instead.
     """
 
     def declare(body: Body) -> Body:
         parameters = _parameters(body)[1:]
-        _add(RowFunction(body, parameters, returns, _first_relation(parameters), False, None, False, parallel))
+        main = _first_relation(parameters)
+        _add(RowFunction(body, parameters, returns, main, False, None, False, parallel, reshape=reshape))
         return body
 
     return declare

@@ -8,7 +8,7 @@ import json
 
 from dbmine.bridge import probe, setup
 from dbmine.bridge.call import POSITION, Call, Input, public_name
-from dbmine.bridge.declare import SqlFunction
+from dbmine.bridge.declare import RowFunction, SqlFunction
 from dbmine.bridge.feeds import Key, KeyList, KeyOf
 from dbmine.bridge.results import bundles, carrier_of, fetcher_name, pack_bundle
 from dbmine.bridge.source import Source, with_columns
@@ -113,6 +113,8 @@ def _fetch(call: Call, wires: dict[str, Wire]) -> str:
         fetches.append(f"{fetch} AS __dbmine_{number}")
         slots |= {column: f"(fetched.__dbmine_{number}).slot_{slot}" for slot, column in enumerate(bundle)}
     own = {name: _receive(slots[column], kind, wires) for column, (name, kind) in enumerate(call.outputs.items())}
+    if isinstance(call.function, RowFunction) and call.function.reshape:
+        own = call.function.reshape(call, "fetched", own)
     columns = with_columns("fetched", call.schemas[call.annotated].columns if call.annotated else (), own)
     return f"SELECT {columns} FROM (SELECT *, {', '.join(fetches)} FROM __dbmine_rows) fetched"
 

@@ -9,10 +9,12 @@ from dbmine.bridge import Context, KeyOf, Rows, literal
 from dbmine.features.encoding import Feature
 from dbmine.features.feeds import named_columns, raw_table
 from dbmine.features.parsing import are_numbers, parse
-from dbmine.features.raw import RawColumn
+from dbmine.features.raw import RawTable
 from dbmine.features.types import is_textual
 from dbmine.models.algorithms import ALGORITHMS
 from dbmine.models.fitting import Examples, Problem
+from dbmine.models.labels import positive_class
+from dbmine.models.model import Model
 from dbmine.models.training_feeds import NO_CLASSES, class_type, planned_task, target_column
 from dbmine.runtime import Array, InputError
 from dbmine.runtime.arguments import check_options
@@ -45,8 +47,8 @@ def read_examples(context: Context, t: Rows, order: Array | None = None) -> tupl
     return problem, examples.with_keys(seed, context.work), rows
 
 
-def options_for(algorithm: str, params: dict[str, Any] | str | None) -> dict[str, Any]:
-    return check_options(ALGORITHMS[algorithm].learn, algorithm, params)
+def options_for(algorithm: str, params: dict[str, Any] | str | None, argument: str = "params") -> dict[str, Any]:
+    return check_options(ALGORITHMS[algorithm].learn, algorithm, params, argument)
 
 
 def class_values(context: Context, problem: Problem) -> Array:
@@ -56,9 +58,25 @@ def class_values(context: Context, problem: Problem) -> Array:
     return np.array(problem.classes, np.float64)
 
 
-def places_among(classes: tuple[str, ...], sql_type: str, raw: RawColumn) -> Array:
-    """Each value's place in `classes`, or NaN."""
-    return Feature(raw.name, sql_type, "category", classes).encode(raw)
+def labelled_rows(context: Context, model: Model, raw: RawTable, t: Rows) -> tuple[Examples, Array]:
+    """The rows whose target is known, to judge a model by, and which rows of `t` they are.
+
+    Classes that the model never saw share one place after its own.
+    """
+    column = raw[model.target or ""]
+    feature = Feature(column.name, model.target_type, "category" if model.classes else "number", model.classes)
+    target, weights = feature.encode(column), _weights(context, t)
+    is_known = ~feature.is_null(column)
+    if model.classes:
+        if is_known.any() and np.isnan(target).all() and not context.call.group_columns:
+            classes = ", ".join(map(literal, model.classes[:20]))
+            raise InputError(f"target '{column.name}' holds none of the model's classes, which are {classes}")
+        target = np.where(np.isnan(target), len(model.classes), target).astype(np.int32)
+    else:
+        _check_finite(column.name, target)
+    rows = np.flatnonzero(is_known if weights is None else is_known & (weights > 0))
+    examples = Examples(raw, target, weights)
+    return examples if len(rows) == len(t) else examples.take(rows), rows
 
 
 def _is_classification(context: Context) -> bool:
@@ -95,9 +113,13 @@ def _values(context: Context, t: Rows) -> Array:
             example = literal(texts[int(kinds.argmin())].as_py()[:40])
             raise InputError(f"regression needs numbers, but target '{column.name}' holds {example}")
         values = parse(texts, "number")[values]
-    if np.abs(values[~np.isnan(values)]).max(initial=0) > 1e150:
-        raise InputError(f"target '{column.name}' holds an infinite or huge value. Filter it out in a subquery")
+    _check_finite(column.name, values)
     return np.asarray(values, np.float64)
+
+
+def _check_finite(name: str, values: Array) -> None:
+    if (np.abs(values) > 1e150).any():
+        raise InputError(f"target '{name}' holds an infinite or huge value. Filter it out in a subquery")
 
 
 def _positive(context: Context, classes: tuple[str, ...]) -> str | None:
@@ -106,15 +128,7 @@ def _positive(context: Context, classes: tuple[str, ...]) -> str | None:
         if given is not None:
             raise InputError("positive names a class, but this is regression")
         return None
-    every = _class_texts(context, whole_table=True)
-    if given is None:
-        return every[-1] if len(every) == 2 else None
-    text = given if isinstance(given, str) else literal(given)
-    raw = RawColumn("positive", "VARCHAR", np.zeros(1, np.int32), pa.array([text]))
-    [place] = [every.index(text)] if text in every else places_among(every, target_column(context.call).type, raw)
-    if np.isnan(place):
-        raise InputError(f"positive is {literal(given)}, but the classes are {', '.join(map(literal, every[:20]))}")
-    return every[int(place)]
+    return positive_class(_class_texts(context, whole_table=True), target_column(context.call).type, given)
 
 
 def _weights(context: Context, t: Rows) -> Array | None:

@@ -1,11 +1,37 @@
 """Models in SQL: training and exporting here, and the rest in the modules that this imports."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
-from dbmine.bridge import Context, Result, scalar_function, table_function
+import numpy as np
+
+from dbmine.bridge import (
+    Call,
+    Context,
+    Feed,
+    KeyList,
+    KeyOf,
+    Number,
+    Reads,
+    Result,
+    Rows,
+    scalar_function,
+    table_function,
+)
 from dbmine.features.feeds import Exclude, Features, Seed
 from dbmine.models import predict_functions as predict_functions
-from dbmine.models.model_feeds import ModelTable, model_groups, model_row, only_model, trained_columns
+from dbmine.models.assessment import model_functions as model_functions
+from dbmine.models.assessment import score_functions as score_functions
+from dbmine.models.assessment import validation_functions as validation_functions
+from dbmine.models.model_feeds import (
+    ModelTable,
+    leading_columns,
+    model_columns,
+    model_feeds,
+    model_groups,
+    model_row,
+    only_model,
+    trained_columns,
+)
 from dbmine.models.training_feeds import (
     AlgorithmArgument,
     Params,
@@ -16,6 +42,7 @@ from dbmine.models.training_feeds import (
     TextFeatures,
     Weight,
 )
+from dbmine.runtime import InputError
 
 
 @table_function(trained_columns, parallel=True)
@@ -49,6 +76,48 @@ def train(
     problem, examples, _ = read_examples(context, t)
     model = fit(problem, examples, algorithm, options, context.work, monitored=True)
     return model_row(model, class_values(context, problem))
+
+
+def _member_feeds(call: Call) -> dict[str, Feed]:
+    return {**model_feeds(call, "models"), "classes": KeyList("class", nullable=True), "weight": Number()}
+
+
+@table_function(
+    model_columns(KeyOf("class", 1)),
+    implied_groups=lambda call: [each.name for each in leading_columns(call, "models")],
+)
+def combine_models(
+    context: Context,
+    models: Annotated[Rows, Reads(_member_feeds), "Models of one target, a row each."],
+    method: Annotated[
+        Literal["average", "vote"], "Average the probabilities or values, or give each classifier a vote."
+    ] = "average",
+    weight: Annotated[str | None, "A column that says how much each model counts."] = None,
+) -> Result:
+    """One model that averages or votes. Each member keeps its own features and encoding.
+
+    Example:
+        CREATE TABLE loans AS SELECT i % 50 AS income, i % 7 AS debts, i % 50 > 5 * (i % 7) AS repaid
+            FROM range(400) r(i);
+        CREATE TABLE members AS
+            FROM train('loans', 'repaid', 'baseline') UNION ALL FROM train('loans', 'repaid', 'baseline', seed := 1);
+        SELECT algorithm, features, classes FROM combine_models('members');
+    """
+    from dbmine.models.combining import combine
+    from dbmine.models.format import from_json
+
+    if len(models) == 0:
+        raise InputError("models has no rows")
+    weights = np.ones(len(models)) if weight is None else models["weight"]
+    if not ((weights > 1e-100) & (weights < 1e100)).all():
+        raise InputError(f"weight '{weight}' must be a finite number above 0 for every model")
+    texts, labels = models["json"].to_list(), np.split(models["classes"].values, models["classes"].offsets[1:-1])
+    order = sorted(range(len(texts)), key=lambda row: (texts[row] or "", weights[row]))
+    members = [from_json(texts[row]) for row in order]
+    if any(len(set(labels[row])) != len(member.classes) for row, member in zip(order, members, strict=True)):
+        raise InputError("a model's classes column does not fit its JSON. Keep the columns as they came")
+    model = combine(members, [labels[row] for row in order], weights[order], method == "vote")
+    return model_row(model, np.arange(len(model.classes)))
 
 
 @table_function({"sql": "VARCHAR", "score_sql": "VARCHAR"}, implied_groups=model_groups)

@@ -37,10 +37,10 @@ def model_row(model: "Model", classes: Array) -> Result:
     }
 
 
-def model_feeds(call: Call) -> dict[str, Feed]:
-    if not call.schemas["model"].find("model"):
+def model_feeds(call: Call, relation: str = "model") -> dict[str, Feed]:
+    if not call.schemas[relation].find("model"):
         raise InputError(
-            "model is no model table: it has no column 'model'. Pass what train returned, as the first argument"
+            f"{relation} is no model table: it has no column 'model'. Pass what train returned, as the first argument"
         )
     return {"json": Text(column="model")}
 

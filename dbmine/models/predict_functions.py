@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from dbmine.bridge import (
     Call,
+    Column,
     Context,
     Feed,
     Key,
@@ -93,7 +94,7 @@ def _load_models(
             or (each.task == "clustering") != (planned_model(call) == "clustering")
         ):
             raise InputError("the model's columns do not fit its JSON. Keep them as they came, one task to a table")
-        check_threshold(each, threshold)
+        check_threshold(each.positive, threshold)
     layout = VectorLayout(usable_columns(call, "t"))
     wanted = {name.lower(): name for each in models for name in each.columns}
     require_columns(wanted.values(), [column.name for column in (*layout.numbers, *layout.texts)])
@@ -164,15 +165,18 @@ def _own_columns(call: Call, t: Source) -> dict[str, str]:
         return {"cluster": f"{first}::INTEGER", "distance": second}
     if kind == "regression":
         return {"prediction": first}
-    prediction = f"t.__dbmine_labels[{first}::INTEGER + 1]"
-    own = {"prediction": prediction, "score": second, "probabilities": builtin("map", "t.__dbmine_labels", rest)}
-    return own if kind == "classification" else if_classes(f"{builtin('len', 't.__dbmine_labels')} > 0", own, first, t)
+    labels, score = "t.__dbmine_labels", t.schema.find("score")
+    return classifier_columns(first, second, rest, labels, is_undecided=kind == "undecided", alias="t", old_score=score)
 
 
-def if_classes(condition: str, own: dict[str, str], value: str, t: Source) -> dict[str, str]:
-    """A classifier's columns for a model that may turn out to be a regression, which leaves a `score` as it was."""
-    score = t.schema.find("score")
-    otherwise = {"prediction": value, "score": f"{t.ref(score)}::DOUBLE" if score and score.is_number else "NULL"}
-    return {
-        name: f"CASE WHEN {condition} THEN {sql} ELSE {otherwise.get(name, 'NULL')} END" for name, sql in own.items()
-    }
+def classifier_columns(
+    first: str, score: str, probabilities: str, labels: str, *, is_undecided: bool, alias: str, old_score: Column | None
+) -> dict[str, str]:
+    """`first` is a place in `labels`. If they are empty it is a regression's value, and an old `score` stays."""
+    prediction = f"({labels})[{first}::INTEGER + 1]"
+    own = {"prediction": prediction, "score": score, "probabilities": builtin("map", labels, probabilities)}
+    if not is_undecided:
+        return own
+    kept = f"{alias}.{identifier(old_score.name)}::DOUBLE" if old_score and old_score.is_number else "NULL"
+    otherwise = {"prediction": first, "score": kept, "probabilities": "NULL"}
+    return {name: f"CASE WHEN {builtin('len', labels)} > 0 THEN {own[name]} ELSE {otherwise[name]} END" for name in own}

@@ -54,8 +54,8 @@ class Scorer:
         return predictions.astype(np.float64), probabilities[np.arange(len(raw)), predictions], probabilities
 
 
-def check_threshold(model: Model, threshold: float | None) -> None:
-    if threshold is not None and model.positive is None:
+def check_threshold(positive: str | None, threshold: float | None) -> None:
+    if threshold is not None and positive is None:
         raise InputError("threshold needs a classifier of two classes, or one trained with a positive class")
 
 

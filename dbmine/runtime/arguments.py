@@ -83,16 +83,18 @@ def options_of(method: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     return {name: each for name, each in parameters.items() if each.kind is each.KEYWORD_ONLY}
 
 
-def check_options(method: Callable[..., Any], name: str, params: Mapping[str, Any] | str | None) -> dict[str, Any]:
+def check_options(
+    method: Callable[..., Any], name: str, params: Mapping[str, Any] | str | None, argument: str = "params"
+) -> dict[str, Any]:
     """`params`, a struct or JSON text, as keyword arguments for the method that users know as `name`."""
     known, checked = options_of(method), {}
-    for key, value in as_struct("params", params).items():
+    for key, value in as_struct(argument, params).items():
         if (option := known.get(key.lower())) is None:
             closest = "".join(f" Did you mean {literal(each)}?" for each in difflib.get_close_matches(key, known, 1))
             raise InputError(
-                f"params has {literal(key)}, but {literal(name)} takes {', '.join(known) or 'none'}.{closest}"
+                f"{argument} has {literal(key)}, but {literal(name)} takes {', '.join(known) or 'none'}.{closest}"
             )
-        checked[option.name] = check(f"params.{option.name}", option.annotation, value)
+        checked[option.name] = check(f"{argument}.{option.name}", option.annotation, value)
     return checked
 
 

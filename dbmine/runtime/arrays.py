@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -14,6 +15,12 @@ def offsets_of(lengths: Array) -> Array:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
+
+
+def nulls_for_nan(values: Any) -> Any:
+    """Numbers as a result column in which NaN is NULL."""
+    values = np.asarray(values)
+    return pa.array(values, mask=np.isnan(values))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Judging models: metrics, resampling, tuning, curves and drift."""
