@@ -8,6 +8,7 @@ import pytest
 
 import dbmine
 from dbmine.bridge import Call, Key, KeyList, KeyOf, identifier, plan
+from dbmine.bridge.call import POSITION
 from dbmine.bridge.declare import FUNCTIONS, ScalarFunction, SqlScalar, TableFunction
 from dbmine.cli.serving import serve
 from dbmine.runtime.quoting import relation_sql
@@ -55,7 +56,8 @@ class Example:
 
     @property
     def inputs(self):
-        return [each for name, inputs in self.call.inputs.items() if name in self.arguments for each in inputs]
+        given = [each for name, inputs in self.call.inputs.items() if name in self.arguments for each in inputs]
+        return [each for each in given if each.name != POSITION]
 
     @property
     def returns_input_rows(self):
