@@ -186,9 +186,8 @@ def retype(example, domain, macro, make_key, returned):
     example.con.execute(
         f"SET VARIABLE {macro} = (SELECT list(old ORDER BY old) FROM (SELECT DISTINCT old FROM ({values})))"
     )
-    example.con.execute(
-        f"CREATE TEMP MACRO {macro}(x) AS {make_key.format(f'list_position(getvariable({macro!r}), x)')}"
-    )
+    new_key = make_key.format(f"list_position(getvariable({macro!r}), x)")
+    example.con.execute(f"CREATE TEMP MACRO {macro}(x) AS CASE WHEN x IS NOT NULL THEN {new_key} END")
 
     def changed(name, depth):
         sql = f"{macro}(x0)"
