@@ -67,6 +67,11 @@ def is_missing(feature: Feature) -> str:
     return f"{_compared(feature)} IS NULL"
 
 
+def is_known(feature: Feature) -> str:
+    """Whether a number is not NaN."""
+    return f"{_compared(feature)} IS NOT NULL"
+
+
 def beside(feature: Feature, threshold: float, *, above: bool, missing: bool = False) -> str:
     """Whether the encoded value is above the threshold, or else at most it; or, if `missing`, NaN."""
     if feature.kind == "ordinal":

@@ -36,6 +36,7 @@ class Algorithm:
 ALGORITHMS = {
     "baseline": Algorithm("constant:baseline", any_order=True),
     # Trees
+    "boosting": Algorithm("trees.boosting:boosting", any_order=True),
     # Linear terms
     # Cases, kernels, layers and rules
 }

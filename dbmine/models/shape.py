@@ -14,6 +14,7 @@ from dbmine.runtime import Array, Work
 SHAPES = {
     "constant": "dbmine.models.constant:Constant",
     # Trees
+    "trees": "dbmine.models.trees.shape:Trees",
     # Linear terms
     # Cases, kernels, layers and rules
     # Clusters

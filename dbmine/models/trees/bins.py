@@ -1,0 +1,123 @@
+"""Features as small whole numbers, which is all that growing a tree looks at."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dbmine.features.shuffling import rows_with_least
+from dbmine.models.shape import Training
+from dbmine.runtime import Array
+from dbmine.runtime.arrays import offsets_of
+from dbmine.runtime.kernel import kernel
+
+MAX_BINS = 65_535
+
+_SAMPLE_ROWS = 65_536
+_ROWS_FOR_THREADS = 20_000
+_BLOCK_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Bins:
+    """A category has a bin for each level, and a number one for each value or range of values.
+
+    A feature's last bin, whose code is its entry in `counts`, is for missing values.
+    """
+
+    codes: Array  # uint16: a row for each feature, with a column for each training row
+    counts: Array
+    is_category: Array
+    centres: Array  # a typical value for each bin, feature after feature
+    cuts: Array  # likewise, where each bin ends
+
+    @cached_property
+    def starts(self) -> Array:
+        """Where each feature starts in `centres` and `cuts`."""
+        return offsets_of(self.counts + 1)
+
+    def cuts_between(self, features: Array, below: Array, above: Array) -> Array:
+        """A threshold between each pair of bins of a feature, or infinity if the upper one is for missing values."""
+        low, high = self.starts[features] + below, self.starts[features] + above
+        cuts = self.cuts[low]
+        apart = np.flatnonzero(above > below + 1)
+        low, high = low[apart], high[apart]
+        cuts[apart] = np.clip(midpoints(self.centres[low], self.centres[high]), cuts[apart], self.cuts[high - 1])
+        return np.where(above == self.counts[features], np.inf, cuts)
+
+
+def bin_rows(training: Training, max_bins: int, *, null_is_level: bool = True, tails: bool = True) -> Bins:
+    """A number with more than `max_bins` values gets ranges of about equal rows, and finer ones in its `tails`."""
+    features, work = training.encoding.features, training.work
+    work.need(2 * len(training) * len(features))
+    codes = np.empty((len(features), len(training)), np.uint16)
+    sample = rows_with_least(training.keys, _SAMPLE_ROWS) if len(training) > _SAMPLE_ROWS else slice(None)
+    sample = np.sort(sample) if isinstance(sample, np.ndarray) else sample
+
+    def bin_feature(index: int) -> tuple[Array, Array]:
+        feature, values = features[index], training.rows.column(index)
+        if feature.is_category:
+            count = len(feature.levels) - (not null_is_level and None in feature.levels[-1:])
+            codes[index] = np.fmin(values, count)
+            return np.arange(count + 1.0), np.full(count + 1, np.inf)
+        centres, cuts = _ranges(np.sort(values[sample]), max_bins, tails)
+        padded = np.full(1 << len(cuts).bit_length(), np.inf)
+        padded[: len(cuts)] = cuts
+        _code(np.require(values, np.float64, ["C", "W"]), padded, len(centres), codes[index])
+        return np.append(centres, np.inf), np.append(cuts, [np.inf, np.inf])
+
+    indexes = range(len(features))
+    found = work.map(bin_feature, indexes) if len(training) >= _ROWS_FOR_THREADS else list(map(bin_feature, indexes))
+    centres, cuts = zip(*found, strict=True)
+    counts, is_category = np.array([len(each) - 1 for each in centres]), np.array([f.is_category for f in features])
+    return Bins(codes, counts, is_category, np.concatenate(centres), np.concatenate(cuts))
+
+
+def midpoints(low: Array, high: Array) -> Array:
+    """A short decimal about halfway from each `low` to below its `high`."""
+    with np.errstate(all="ignore"):
+        middle = low / 2 + high / 2
+        scale = 10.0 ** np.clip(2 - np.floor(np.log10(high - low)), 0, 22)
+        best = np.where(low > -np.inf, low, np.where(high < np.inf, np.nextafter(high, -np.inf), 0.0))
+        for candidate in np.where(low > -np.inf, low, np.ceil(high) - 1), middle, np.round(middle * scale) / scale:
+            best = np.where((low <= candidate) & (candidate < high) & np.isfinite(candidate), candidate, best)
+    return np.asarray(np.maximum(best, np.finfo(float).min) + 0.0)
+
+
+def _ranges(ordered: Array, max_bins: int, tails: bool) -> tuple[Array, Array]:
+    """The middle value of each range, and the cuts between them."""
+    ordered = ordered[: np.searchsorted(ordered, np.nan)]
+    if len(ordered) == 0:
+        return np.zeros(1), np.empty(0)
+    starts = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
+    if len(starts) >= max_bins:
+        starts = starts[_chosen_starts(np.diff(starts, prepend=0, append=len(ordered)), max_bins, tails)]
+    bounds = np.concatenate([[0], starts, [len(ordered)]])
+    return ordered[(bounds[:-1] + bounds[1:] - 1) // 2], midpoints(ordered[starts - 1], ordered[starts])
+
+
+def _chosen_starts(repeats: Array, max_bins: int, tails: bool) -> Array:
+    """After which distinct values to cut. One that fills several ranges counts as filling one."""
+    halvings = 0.5 ** np.arange(1, 6 if tails and max_bins > 64 else 1)
+    even = max_bins - 2 * len(halvings)
+    shares = np.concatenate([np.arange(1, even), halvings, even - halvings]) / even
+    is_heavy = repeats * even > repeats.sum()
+    filled = max(repeats[~is_heavy].sum() / max(even - is_heavy.sum(), 1), 1)
+    ends = np.cumsum(np.where(is_heavy, filled, repeats))
+    return np.unique(np.searchsorted((ends[:-2] + ends[1:-1]) / 2, shares * ends[-1]))
+
+
+@kernel
+def _code(values: Array, cuts: Array, missing: int, codes: Array) -> None:
+    """`cuts` is padded to a power of two. A block of rows is searched in step, so that their loads overlap."""
+    places = np.empty(_BLOCK_ROWS, np.uint64)
+    for start in range(0, len(values), _BLOCK_ROWS):
+        block, out = values[start : start + _BLOCK_ROWS], codes[start : start + _BLOCK_ROWS]
+        places[:] = 0
+        step = np.uint64(len(cuts) >> 1)
+        while step:
+            for row in range(len(block)):
+                places[row] += step * np.uint64(block[row] > cuts[places[row] + step - np.uint64(1)])
+            step >>= np.uint64(1)
+        for row in range(len(block)):
+            out[row] = places[row] if block[row] == block[row] else np.uint64(missing)

@@ -1,0 +1,19 @@
+"""Which rows a tree learns from. Each choice follows the rows' keys, so not their order."""
+
+import numpy as np
+
+from dbmine.models.shape import Training
+from dbmine.runtime import Array
+
+_STRATIFIED_ROWS = 100_000
+
+
+def folds_of(training: Training, count: int) -> Array:
+    """Each row's fold, with classes spread evenly. The only row of a class is in none, so that it is always learned."""
+    if len(training) > _STRATIFIED_ROWS:  # chance spreads them well enough
+        return np.asarray((training.keys.view(np.uint32)[::2] % np.uint32(count)).view(np.int32))
+    strata = training.target if training.classes else np.zeros(len(training), np.int32)
+    folds = np.empty(len(training), np.int32)
+    folds[np.lexsort((training.keys, strata))] = np.arange(len(training)) % count
+    folds[np.bincount(strata)[strata] == 1] = -1
+    return folds
