@@ -7,8 +7,11 @@ import duckdb
 
 from dbmine.bridge.database import Database
 from dbmine.bridge.declare import FUNCTIONS, REQUIRED, Function, ScalarFunction, SqlScalar, TableFunction
+from dbmine.bridge.prefix import attach_prefix
 from dbmine.bridge.udfs import create_udfs
 from dbmine.runtime.quoting import builtin, identifier, literal
+
+_TOKEN = "__dbmine.main.token()"
 
 _installing = threading.Lock()
 
@@ -16,8 +19,10 @@ _installing = threading.Lock()
 def register(connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
     """Give a connection or cursor dbmine's functions, and return it. Safe to repeat."""
     with _installing, connection.cursor() as private:  # private, so that the caller's rollback undoes none of it
-        token = _installed_token(private) or _install(private)
-    connection.execute(_macros("TEMP MACRO ", token))
+        if token := _installed_token(private):
+            connection.execute(_macros("TEMP MACRO ", literal(token)))
+        else:
+            token = _install(private, connection)
     [(connection_id,)] = connection.execute(f"SELECT {builtin('current_connection_id')}").fetchall()
     Database.of(token).add(connection, connection_id)
     return connection
@@ -27,21 +32,26 @@ def _installed_token(cursor: duckdb.DuckDBPyConnection) -> str | None:
     names = cursor.execute(f"SELECT database_name FROM {builtin('duckdb_databases')}").fetchall()
     if ("__dbmine",) not in names:
         return None
-    return str(cursor.execute("SELECT __dbmine.main.token()").fetchall()[0][0])
+    return str(cursor.execute(f"SELECT {_TOKEN}").fetchall()[0][0])
 
 
-def _install(cursor: duckdb.DuckDBPyConnection) -> str:
-    """What all connections to a database share: the UDFs, and macros that any cursor can call as `dbmine.f()`."""
+def _install(cursor: duckdb.DuckDBPyConnection, connection: duckdb.DuckDBPyConnection) -> str:
+    """What all connections to a database share, and the first one's macros."""
     token = uuid.uuid4().hex
     create_udfs(cursor)
     cursor.execute(f"ATTACH ':memory:' AS __dbmine (READ_WRITE); CREATE MACRO __dbmine.token() AS {literal(token)}")
-    names = cursor.execute(f"SELECT database_name, schema_name FROM {builtin('duckdb_schemas')}").fetchall()
-    if not any(name.lower() == "dbmine" for pair in names for name in pair):
-        cursor.execute("ATTACH ':memory:' AS dbmine (READ_WRITE);" + _macros("MACRO dbmine.", token))
+    # DuckDB takes a third of a millisecond to create a macro, so the two sets are made side by side.
+    prefix = threading.Thread(target=attach_prefix, args=(cursor, _macros("MACRO ", _TOKEN)))
+    prefix.start()
+    try:
+        connection.execute(_macros("TEMP MACRO ", literal(token)))
+    finally:
+        prefix.join()
     return token
 
 
 def _macros(prefix: str, token: str) -> str:
+    """`token` is SQL for the name under which `Database` knows this database."""
     return "".join(
         f"CREATE OR REPLACE {prefix}{name}({_signature(function)}) AS {_body(function, token)};"
         for name, function in FUNCTIONS.items()
@@ -74,5 +84,5 @@ def _body(function: Function, token: str) -> str:
 
 
 def _query_from(udf: str, function: Function, token: str, *fields: str) -> str:
-    spec = builtin("struct_pack", f"function := {literal(function.name)}", f"database := {literal(token)}", *fields)
+    spec = builtin("struct_pack", f"function := {literal(function.name)}", f"database := {token}", *fields)
     return builtin("query", builtin(udf, builtin("to_json", spec)))

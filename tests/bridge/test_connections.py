@@ -122,9 +122,31 @@ def test_the_name_dbmine_stays_the_users(tmp_path, name):
         assert ends(con, "'dbmine.e'") == [3, 5]
 
 
+@pytest.mark.parametrize("read_only", [False, True])
+@pytest.mark.parametrize("statement", ["TABLE dbmine.x AS FROM e", "VIEW dbmine.x AS FROM e", "SCHEMA dbmine.x"])
+def test_nothing_can_be_stored_under_the_prefix_and_lost(file, statement, read_only):
+    with dbmine.connect(file, read_only=read_only) as con:
+        with pytest.raises(duckdb.Error, match=r"dbmine.*read-only"):
+            con.execute(f"CREATE {statement}")
+        con.execute("SET enable_external_access = false")
+        assert ends(con.cursor(), prefix="dbmine.") == [3, 5]
+        assert con.cursor().execute("SELECT dbmine.html_text('<b>a</b>')").fetchall() == [("a",)]
+
+
+@pytest.mark.parametrize("folder", [".", "missing"])
+def test_the_prefix_leaves_no_file_and_needs_none(file, tmp_path, monkeypatch, folder):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / folder))
+    monkeypatch.setattr("dbmine.bridge.prefix._files", {})
+    with dbmine.connect(file) as con, dbmine.connect() as other:
+        other.execute(CREATE.replace("5", "6"))
+        assert [ends(each.cursor(), prefix="dbmine.") for each in (con, other)] == [[3, 5], [3, 6]]
+        assert list(tmp_path.iterdir()) == [file]
+
+
 def test_without_external_access(file):
     with dbmine.connect(file, config={"enable_external_access": False, "lock_configuration": True}) as con:
-        assert ends(con) == [3, 5]
+        assert ends(con) == ends(con.cursor(), prefix="dbmine.") == [3, 5]
+        assert con.execute("SELECT path FROM duckdb_databases() WHERE path NOT NULL").fetchall() == [(str(file),)]
 
 
 def test_a_dropped_connection_frees_its_file(file):
