@@ -1,41 +1,42 @@
 """Reading decision tables from the field's own formats, in SQL."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Annotated
+from importlib import import_module
+from typing import TYPE_CHECKING, Annotated
 
 from dbmine.bridge import Call, Context, Result, literal, table_function
-from dbmine.rough.files import arff, pla, rses
-from dbmine.rough.files.fields import TableFile
 from dbmine.runtime import InputError
 
-Parser = Callable[[str], TableFile]
+if TYPE_CHECKING:
+    from dbmine.rough.files.fields import TableFile
+
 Path = Annotated[str, "The file, in UTF-8."]
 
 
 @contextmanager
-def _opened(parse: Parser, call: Call) -> Iterator[TableFile]:
+def _opened(kind: str, call: Call) -> Iterator["TableFile"]:
     text = call.database.read_text(call.arguments["path"])
     try:
-        yield parse(text)
+        yield import_module(f"dbmine.rough.files.{kind}").parse(text)
     except InputError as error:
         raise InputError(f"{literal(call.arguments['path'])}: {error}") from error
 
 
-def _types(parse: Parser, call: Call) -> dict[str, str]:
-    with _opened(parse, call) as file:
+def _types(kind: str, call: Call) -> dict[str, str]:
+    with _opened(kind, call) as file:
         return file.types()
 
 
-def _read(parse: Parser, context: Context) -> Iterator[Result]:
-    with _opened(parse, context.call) as file:
+def _read(kind: str, context: Context) -> Iterator[Result]:
+    with _opened(kind, context.call) as file:
         for batch in file.batches():
             context.work.check()
             yield batch
 
 
-@table_function(partial(_types, rses.parse))
+@table_function(partial(_types, "rses"))
 def read_rses(context: Context, path: Path) -> Iterator[Result]:
     """An RSES table (.tab), with a column for each attribute.
 
@@ -47,10 +48,10 @@ def read_rses(context: Context, path: Path) -> Iterator[Result]:
             '25 no', 'MISSING yes'])) TO 'loans.tab' (FORMAT csv, HEADER false, QUOTE '');
         FROM read_rses('loans.tab');
     """
-    return _read(rses.parse, context)
+    return _read("rses", context)
 
 
-@table_function(partial(_types, pla.parse))
+@table_function(partial(_types, "pla"))
 def read_pla(context: Context, path: Path) -> Iterator[Result]:
     """An Espresso PLA file, with a row for each cube and an INTEGER column for each input and output.
 
@@ -61,10 +62,10 @@ def read_pla(context: Context, path: Path) -> Iterator[Result]:
             TO 'or.pla' (FORMAT csv, HEADER false, QUOTE '');
         FROM read_pla('or.pla');
     """
-    return _read(pla.parse, context)
+    return _read("pla", context)
 
 
-@table_function(partial(_types, arff.parse))
+@table_function(partial(_types, "arff"))
 def read_arff(context: Context, path: Path) -> Iterator[Result]:
     """A Weka ARFF file, dense or sparse, with a column for each attribute.
 
@@ -76,4 +77,4 @@ def read_arff(context: Context, path: Path) -> Iterator[Result]:
             '25,no', '?,yes'])) TO 'loans.arff' (FORMAT csv, HEADER false, QUOTE '');
         FROM read_arff('loans.arff');
     """
-    return _read(arff.parse, context)
+    return _read("arff", context)

@@ -103,3 +103,15 @@ def test_complete_text(text):
 @pytest.mark.parametrize("text", ["SELECT 1", "SELECT 1; FROM", "SELECT 1; 'a;", 'FROM "a;', "SELECT $$;", "1; /* ;"])
 def test_incomplete_text(text):
     assert not is_complete(text)
+
+
+def test_every_function_has_help_and_offers_its_arguments(session, sql, capsys):
+    session.enter(".help")
+    overview = capsys.readouterr().out.replace(",", " ").split()
+    for name, arguments in sql("SELECT name, arguments FROM dbmine_functions()"):
+        session.enter(f".help {name}")
+        page, offered = capsys.readouterr().out, offers(session, f"FROM {name}(")
+        assert name in overview
+        for argument in (each.split()[0] for each in arguments):
+            assert f"\n{argument} " in page
+            assert f"FROM {name}({argument} := " in offered
