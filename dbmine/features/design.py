@@ -27,8 +27,12 @@ class Design:
 
     def matrix(self, rows: Encoded, dtype: type = np.float64) -> Array:
         """Ask `Work.need` for `len(rows) * width` numbers first."""
-        design: Array = np.zeros((len(rows), self.width), dtype)
-        _fill(rows.matrix, self.starts, self._is_category, self._means, self._origins, self._scales, self._mark, design)
+        return self.of_matrix(rows.matrix, dtype)
+
+    def of_matrix(self, encoded: Array, dtype: type = np.float64) -> Array:
+        """The same from an `Encoded.matrix`."""
+        design: Array = np.zeros((len(encoded), self.width), dtype)
+        _fill(encoded, self.starts, self._is_category, self._means, self._origins, self._scales, self._mark, design)
         return design
 
 

@@ -39,4 +39,9 @@ ALGORITHMS = {
     "boosting": Algorithm("trees.boosting:boosting", any_order=True),
     # Linear terms
     # Cases, kernels, layers and rules
+    "knn": Algorithm("cases:knn"),
+    "svm": Algorithm("kernels.svm:svm"),
+    "rbf": Algorithm("kernels.network:rbf"),
+    "mlp": Algorithm("layers:mlp"),
+    "rules": Algorithm("rules.induction:rules", only="classification", any_order=True),
 }

@@ -17,6 +17,10 @@ SHAPES = {
     "trees": "dbmine.models.trees.shape:Trees",
     # Linear terms
     # Cases, kernels, layers and rules
+    "cases": "dbmine.models.cases:Cases",
+    "kernels": "dbmine.models.kernels.shape:Kernels",
+    "layers": "dbmine.models.layers:Layers",
+    "rules": "dbmine.models.rules.shape:RuleList",
     # Clusters
 }
 """Each shape's `kind`, and its class. A stored model can name nothing else."""

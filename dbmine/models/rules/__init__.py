@@ -1,0 +1,1 @@
+"""Rule induction on the rough-set rules."""
