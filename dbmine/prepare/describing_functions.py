@@ -1,9 +1,10 @@
 """Functions that describe a table's columns."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
-from dbmine.bridge import Call, Range, sql_function
-from dbmine.prepare.parameters import Exclude, Table
+from dbmine.bridge import Call, Feed, Range, Reads, Source, sql_function
+from dbmine.prepare.parameters import MAX_BINS, Exclude, Table, named_feeds
+from dbmine.prepare.plan import Plan
 
 
 @sql_function()
@@ -12,7 +13,7 @@ def profile(
     t: Table,
     columns: Annotated[list[str] | None, "The columns to describe; by default all."] = None,
     exclude: Exclude = None,
-    bins: Annotated[int, Range(1, 1000), "About how many bars a histogram has at most."] = 10,
+    bins: Annotated[int, Range(1, MAX_BINS), "About how many bars a histogram has at most."] = 10,
 ) -> str:
     """A row of exact figures for each column, with a `warning` if it needs attention before mining.
 
@@ -25,7 +26,55 @@ def profile(
             t(id, age, spend, region);
         FROM profile('customers');
     """
-    from dbmine.prepare.plan import Plan
     from dbmine.prepare.profiling import profile_query
 
     return profile_query(Plan(call, t), bins)
+
+
+@sql_function()
+def correlations(
+    call: Call,
+    t: Table,
+    columns: Annotated[list[str] | None, "By default all numbers, dates, BOOLEANs and ENUMs."] = None,
+    method: Annotated[Literal["pearson", "spearman"], "Correlate the values, or their ranks."] = "pearson",
+    exclude: Exclude = None,
+) -> str:
+    """`first, second, correlation` for each pair of columns, over the rows that have both.
+
+    A pair comes once, in the order of the columns. Its correlation is NULL where one of the two does not vary.
+
+    Example:
+        CREATE TABLE flats AS FROM (VALUES (38, 1, 210), (55, 2, 300), (61, 2, 290), (90, 4, 520), (72, NULL, 410))
+            t(area, rooms, price);
+        FROM correlations('flats') ORDER BY abs(correlation) DESC;
+    """
+    from dbmine.prepare.correlating import correlations_query
+
+    return correlations_query(Plan(call, t), method)
+
+
+@sql_function()
+def weight_of_evidence(
+    call: Call,
+    t: Annotated[Source, Reads(named_feeds, target=Feed(nullable=False)), "One row a case."],
+    target: Annotated[str, "The column of two classes. Rows where it is NULL are left out."],
+    columns: Annotated[
+        list[str] | None, "The features; by default all other columns but constants and text that never repeats."
+    ] = None,
+    bins: Annotated[int, Range(2, MAX_BINS), "Into how many bins of equal size a number is cut, at most."] = 10,
+    positive: Annotated[bool | int | float | str | None, "The class to weigh; by default the last of two."] = None,
+    exclude: Exclude = None,
+) -> str:
+    """How strongly each bin of a feature speaks for the positive class: `feature, bin, rows, woe, information_value`.
+
+    `woe` is ln(the bin's share of the positive rows / its share of the others). `information_value` is that of the
+    whole feature, repeated in each of its rows. Missing values are a bin, whose label is NULL.
+
+    Example:
+        CREATE TABLE loans AS SELECT 20 + i % 40 AS age, ['rents', 'owns'][1 + i % 2] AS home, i % 40 < i % 23 AS failed
+            FROM range(200) r(i);
+        FROM weight_of_evidence('loans', 'failed', bins := 4);
+    """
+    from dbmine.prepare.evidence import evidence_query
+
+    return evidence_query(Plan(call, t), bins, positive)

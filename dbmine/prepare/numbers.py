@@ -1,7 +1,7 @@
 """Reading a plan's columns as numbers, by the rules of dbmine.features, and writing numbers back in their types."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from dbmine.bridge import Column, literal
 from dbmine.bridge.schema import NULL_TYPE
@@ -11,6 +11,7 @@ from dbmine.runtime import InputError
 
 _MISSING = literal(rf"\s*({'|'.join(map(re.escape, MISSING_TEXTS))})\s*")
 _NUMBER = literal(rf"\s*{NUMBER_PATTERN}\s*")
+_ALWAYS_EXACT = ("TINYINT", "SMALLINT", "INTEGER", "UTINYINT", "USMALLINT", "UINTEGER")
 _FIRST_ROWS = 2048  # nearly always enough to show that text is not numbers
 
 
@@ -98,6 +99,12 @@ class Numbers:
         )
 
 
+def chosen_numbers(plan: Plan, is_default: Callable[[Column], bool]) -> tuple[list[Column], Numbers]:
+    """The columns to work on. Those that the caller names must be numbers."""
+    columns = plan.chosen(filter(is_default, plan.columns), "number column")
+    return columns, Numbers(plan, columns, strict=plan.lists_columns)
+
+
 def _unless_nan(number: str) -> str:
     return f"CASE WHEN NOT isnan({number}) THEN {number} END"
 
@@ -117,3 +124,18 @@ def in_type_of(column: Column, number: str) -> str:
         return f"make_timestamp((({number}) * {SECONDS_A_DAY}e6)::BIGINT)::{column.type}"
     span = f"to_microseconds((({number}) * 1e6)::BIGINT)"
     return span if column.type == "INTERVAL" else f"(TIME '00:00' + {span})::{column.type}"
+
+
+def becomes_double(plan: Plan, column: Column) -> bool:
+    """A number column that the caller names gets the exact result. Any other keeps its type, as an id must."""
+    return plan.lists_columns and column.is_number
+
+
+def widened(plan: Plan, column: Column) -> str:
+    """The column as a DOUBLE. Values that this would change fail the call."""
+    name = plan[column]
+    if is_float(column) or column.type in _ALWAYS_EXACT:
+        return f"{name}::DOUBLE"
+    advice = literal(", which a DOUBLE would round. Take it out of columns, or cast it in a subquery")
+    failure = plan.call.failure(literal(f"column '{column.name}' holds "), name, advice)
+    return f"CASE WHEN abs({name}::DOUBLE) >= {2**53} THEN {failure} ELSE {name}::DOUBLE END"

@@ -5,8 +5,10 @@ from typing import Annotated
 from dbmine.bridge import Call, Feed, Reads, Source
 from dbmine.features.feeds import named_columns
 
+MAX_BINS = 1000
 
-def _named(call: Call) -> dict[str, Feed]:
+
+def named_feeds(call: Call) -> dict[str, Feed]:
     return {
         f"{argument} {column.name}": Feed(column=column.name, argument=argument)
         for argument in ("columns", "strata", "clusters", "keep_together")
@@ -14,5 +16,5 @@ def _named(call: Call) -> dict[str, Feed]:
     }
 
 
-Table = Annotated[Source, Reads(_named), "The rows."]
+Table = Annotated[Source, Reads(named_feeds), "The rows."]
 Exclude = Annotated[list[str] | None, "Columns to leave out, such as an id."]

@@ -5,7 +5,8 @@ Functions written in lower case are qualified at the end, so that no user's macr
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal
 
 from dbmine.bridge import Call, Column, Source, identifier
 from dbmine.features.feeds import named_columns
@@ -22,6 +23,10 @@ def listed(*items: str) -> str:
     return ", ".join(items)
 
 
+def aliased(expressions: Mapping[str, str]) -> list[str]:
+    return [f"{sql} AS {name}" for name, sql in expressions.items()]
+
+
 def stacked(queries: Iterable[str]) -> str:
     return " UNION ALL ".join(queries)
 
@@ -30,12 +35,14 @@ def partitioned(*keys: str) -> str:
     return f"PARTITION BY {listed(*keys)}" if keys else ""
 
 
-def matching(keys: Iterable[str]) -> str:
-    return " AND ".join(f"a.{key} IS NOT DISTINCT FROM b.{key}" for key in keys) or "true"
+def matching(keys: Iterable[str], other: str = "b") -> str:
+    return " AND ".join(f"a.{key} IS NOT DISTINCT FROM {other}.{key}" for key in keys) or "true"
 
 
 class Plan:
-    def __init__(self, call: Call, t: Source, where: str = "true") -> None:
+    """`rows` is the input. It is kept, since a second reading of a sample or a stream could give other rows."""
+
+    def __init__(self, call: Call, t: Source, *, used_once: bool = False) -> None:
         self.call = call
         self.columns = t.schema.columns
         self._names = {column: f"c{index}" for index, column in enumerate(self.columns)}
@@ -43,8 +50,7 @@ class Plan:
         self.groups = [self[column] for column in call.group_columns]
         self.ungrouped = [column for column in self.columns if column not in call.group_columns]
         renamed = listed(*(f"{t.ref(column)} AS {name}" for column, name in self._names.items()))
-        # A second reading of a sample or a stream could give other rows.
-        self.rows = self.table(f"SELECT {renamed} FROM {t.sql} WHERE {where}")
+        self.rows = self.table(f"SELECT {renamed} FROM {t.sql} WHERE {t.present}", kept=not used_once)
 
     def __getitem__(self, column: Column) -> str:
         return self._names[column]
@@ -89,10 +95,21 @@ class Plan:
             return f"(SELECT a.*, b.* FROM {rows} a, {facts} b)"
         return f"(SELECT a.*, b.* EXCLUDE ({listed(*keys)}) FROM {rows} a {how} JOIN {facts} b ON {matching(keys)})"
 
+    def filtered(self, rows: str, facts: str, *keys: str, how: Literal["SEMI", "ANTI"]) -> str:
+        """A FROM item of those of `rows` that have such a row in `facts`, or that have none."""
+        return f"(SELECT a.* FROM {rows} a {how} JOIN {facts} b ON {matching([*self.groups, *keys])})"
+
+    def extended(self, rows: str, own: Mapping[str, str]) -> str:
+        """A query of the input's columns and `own`."""
+        return f"SELECT {listed(*self._names.values(), *aliased(own))} FROM {rows}"
+
     def beside(self, rows: str, aggregates: Mapping[str, str]) -> str:
         """A FROM item of `rows`, each beside these aggregates of its group."""
-        named = (f"{aggregate} AS {name}" for name, aggregate in aggregates.items())
-        return self.joined(rows, self.table(self.per_group(rows, *named)))
+        return self.joined(rows, self.table(self.per_group(rows, *aliased(aggregates))))
+
+    def step(self, function: Callable[..., Any], query: str, **arguments: object) -> str:
+        """A FROM item of the rows of `query` as a row function returns them, called for each group."""
+        return self.call.step(function, t=self.table(query, kept=False), group_by=self.groups, **arguments)
 
     def each_row(self, rows: str, own: Mapping[str, str]) -> str:
         """The whole query of a row function. An expression of `own` takes the place of a column of its name."""
