@@ -10,6 +10,7 @@ FAMILIES = {
     "rough": "Rough sets",
     "models": "Models",
     "prepare": "Data preparation",
+    "forecasting": "Forecasting",
     "decisions": "Decisions",
     "catalog": "Catalog",
 }
