@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from dbmine.runtime import Array, InputError, Work
+from dbmine.runtime.blas import one_blas_thread
 
 NO_PARENT = -1
 Namer = Callable[[int], str]
@@ -50,6 +51,7 @@ class _Level:
         return (1.7699 * size - 4.3513) / (size - 1)  # Alonso and Lamata's fit
 
 
+@one_blas_thread()
 def priorities(comparisons: Comparisons, name: Namer, work: Work) -> list[Priority]:
     """Each parent's items, from the goal down, and then the totals of the items that are no parents."""
     order = np.lexsort(comparisons[3::-1])

@@ -60,7 +60,7 @@ def find_period(values: Array) -> list[int]:
     rest = values - np.polyval(np.polyfit(steps, values[steps], 1), np.arange(len(values)))
     memory = max(float(np.nansum(rest[1:] * rest[:-1]) / (np.nansum(rest**2) + EXACT)), 0)
     news = rest[1:] - memory * rest[:-1]
-    count = np.count_nonzero(news == news)
+    count = int(np.count_nonzero(news == news))
     periods = range(2, min(len(values) // 2, count - 3, _LONGEST_SOUGHT) + 1)
     merits = {}
     for period in periods:

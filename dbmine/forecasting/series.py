@@ -9,6 +9,7 @@ from dbmine.forecasting.model import Calendar, predict
 from dbmine.forecasting.seasons import find_period
 from dbmine.forecasting.timeline import DAY, HOUR, MONTH, YEAR, Even, Timeline, first_days, months_of, timeline_of
 from dbmine.runtime import Array, InputError, Work
+from dbmine.runtime.blas import one_blas_thread
 
 _MOST_STEPS_A_ROW = 1000
 _BYTES_A_STEP = 300
@@ -93,6 +94,7 @@ def _spelt_dates(numbers: Array) -> Array | None:
     return moments if ((month >= 1) & (month <= 12) & (months_of(moments) == months)).all() else None
 
 
+@one_blas_thread()
 def _forecast(
     timeline: Timeline, times: Array, values: Array, holidays: Holidays, settings: Settings, work: Work
 ) -> tuple[Array, Array]:
