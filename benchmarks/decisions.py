@@ -21,8 +21,9 @@ def seconds(con, query, repeats=3):
 
 def short_ballots(voters, options):
     stride = f"1 + hash(i // 5, 1) % {options // 5 - 1}"
-    return f"""SELECT (i // 5)::INT AS voter, ((hash(i // 5) % {options} + i % 5 * ({stride})) % {options})::INT AS option,
-        (i % 5 + 1)::INT AS rank FROM range({5 * voters}) r(i)"""
+    return f"""SELECT (i // 5)::INT AS voter,
+        ((hash(i // 5) % {options} + i % 5 * ({stride})) % {options})::INT AS option, (i % 5 + 1)::INT AS rank
+        FROM range({5 * voters}) r(i)"""
 
 
 def ranks(con):
@@ -33,8 +34,9 @@ def ranks(con):
             yield name, f"'{method}'", seconds(con, f"FROM aggregate_ranks('t', '{method}')")
         for key in "option", "voter":
             yield name, f"`GROUP BY {key}`", seconds(con, f"SELECT {key}, sum(rank) FROM t GROUP BY {key}")
-    whole = """SELECT voter, option, rank() OVER (PARTITION BY voter ORDER BY option + hash(voter || ' ' || option) % 900)
-        AS rank FROM range(1000) v(voter), range(1000) o(option)"""
+    whole = """SELECT voter, option,
+        rank() OVER (PARTITION BY voter ORDER BY option + hash(voter || ' ' || option) % 900) AS rank
+        FROM range(1000) v(voter), range(1000) o(option)"""
     for name, query in (
         ("1,000 voters rank 1,000 options", whole),
         ("1M rows, 5 of 1,000", short_ballots(200_000, 1000)),
@@ -50,8 +52,8 @@ def tables(con):
     yield "10,000 options in 100 states", "`decide`", seconds(con, "FROM decide('t', probability := 'chance')")
     yield "10,000 options in 100 states", "`regrets`", seconds(con, "FROM regrets('t')")
     columns = ", ".join(f"hash(i || ' {n}') % 1000 / 10 AS x{n}" for n in range(4))
-    con.execute(f"""CREATE OR REPLACE TABLE t AS SELECT {columns}, 'kind ' || hash(i) % 20 AS kind FROM range(1000000) r(i);
-        CREATE OR REPLACE TABLE q AS FROM t LIMIT 10000""")
+    con.execute(f"""CREATE OR REPLACE TABLE t AS SELECT {columns}, 'kind ' || hash(i) % 20 AS kind
+        FROM range(1000000) r(i); CREATE OR REPLACE TABLE q AS FROM t LIMIT 10000""")
     name = "1M rows, 4 numbers and a category"
     yield name, "`maut`", seconds(con, "FROM maut('t', {'x0': 1, 'x1': 2, 'x2': 3, 'x3': 4})")
     yield name, "`polano`", seconds(con, "FROM polano('t', {'x0': [9, 60], 'x1': [80, 20]})")

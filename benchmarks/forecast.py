@@ -88,8 +88,8 @@ def speed():
     for groups, steps, unit, period in cases:
         with dbmine.connect() as con:
             con.execute(f"""CREATE TABLE t AS SELECT g, TIMESTAMP '2010-01-01' + INTERVAL (i) {unit} AS time,
-                100 + g % 50 + 20 * i / {steps} + 15 * sin(2 * pi() * i / {period}) + hash(g || ' ' || i) % 1000 / 100 AS y
-                FROM range({groups}) a(g), range({steps}) b(i)""")
+                100 + g % 50 + 20 * i / {steps} + 15 * sin(2 * pi() * i / {period})
+                + hash(g || ' ' || i) % 1000 / 100 AS y FROM range({groups}) a(g), range({steps}) b(i)""")
             call = "CREATE OR REPLACE TABLE result AS FROM forecast('t', 'time', 'y', 12, group_by := ['g'])"
             ours = best_seconds(partial(con.execute, call), 1 if groups > 1000 else 2)
             sample = con.execute("SELECT list(y ORDER BY time) FROM t WHERE g < 10 GROUP BY g").fetchall()
