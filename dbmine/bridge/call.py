@@ -47,6 +47,9 @@ class Call:
             for relation, columns in spec.get("columns", {}).items()
         }
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Call, (self.spec,)
+
     def to_json(self) -> str:
         return json.dumps(self.spec)
 

@@ -10,6 +10,7 @@ from dbmine.bridge.dictionary import Dictionary
 from dbmine.bridge.growing import with_room
 from dbmine.runtime import Array, Lists, Work
 from dbmine.runtime.arrays import offsets_of
+from dbmine.runtime.disk import DiskArray, blocks
 from dbmine.runtime.texts import Piece, Spool, Texts
 
 Recodings = Mapping[str, Array | None]
@@ -21,6 +22,12 @@ class Collector(Protocol):
 
     def append(self, piece: Any) -> None: ...
 
+    @property
+    def held_bytes(self) -> int: ...
+
+    def spill(self) -> None:
+        """Move to disk, and append there from now on."""
+
     def finish(self, recodings: Recodings) -> Any:
         """The column as its function gets it."""
 
@@ -28,13 +35,16 @@ class Collector(Protocol):
 class ValueCollector:
     def __init__(self, work: Work, dtype: type = np.float64) -> None:
         self._work = work
-        self._values: Array = np.empty(0, dtype)
+        self._values: Any = np.empty(0, dtype)
         self._count = 0
 
     def shrink(self, values: Any) -> Any:
         return values.to_numpy(zero_copy_only=False)
 
     def append(self, piece: Array) -> None:
+        if isinstance(self._values, DiskArray):
+            self._values.append(piece)
+            return
         self._work.hold(piece.nbytes)
         end = self._count + len(piece)
         # Arrow gives an integer chunk that has NULLs as floats.
@@ -43,8 +53,18 @@ class ValueCollector:
         self._values[self._count : end] = piece
         self._count = end
 
-    def finish(self, recodings: Recodings) -> Array:
-        return self._values[: self._count]
+    @property
+    def held_bytes(self) -> int:
+        return int(self._count * self._values.dtype.itemsize)
+
+    def spill(self) -> None:
+        self._work.release(self.held_bytes)
+        held, self._values = self._values[: self._count], DiskArray(self._values.dtype, self._work)
+        self._values.append(held)
+        self._count = 0
+
+    def finish(self, recodings: Recodings) -> Any:
+        return self._values if isinstance(self._values, DiskArray) else self._values[: self._count]
 
 
 class KeyCollector(ValueCollector):
@@ -56,16 +76,24 @@ class KeyCollector(ValueCollector):
     def shrink(self, values: Any) -> Array:
         return self._dictionary.encode(_widened(values))
 
-    def finish(self, recodings: Recodings) -> Array:
+    def finish(self, recodings: Recodings) -> Any:
         codes, recoding = super().finish(recodings), recodings[self._domain]
-        if recoding is not None:
-            parts = np.array_split(codes, len(codes) // 65536 + 1)
-            self._work.map(lambda part: np.take(recoding, part, out=part, mode="wrap"), parts)
+        if recoding is None:
+            return codes
+
+        def recode(block: slice) -> None:
+            part = codes[block]
+            np.take(recoding, part, out=part, mode="wrap")
+            if isinstance(codes, DiskArray):
+                codes[block] = part
+
+        self._work.map(recode, list(blocks(len(codes), 1 << 16)))
         return codes
 
 
 class KeyListCollector:
     def __init__(self, elements: KeyCollector, work: Work) -> None:
+        self._work = work
         self._elements = elements
         self._lengths = ValueCollector(work, np.int64)
 
@@ -76,11 +104,27 @@ class KeyListCollector:
         self._lengths.append(piece[0])
         self._elements.append(piece[1])
 
+    @property
+    def held_bytes(self) -> int:
+        return self._lengths.held_bytes + self._elements.held_bytes
+
+    def spill(self) -> None:
+        self._lengths.spill()
+        self._elements.spill()
+
     def finish(self, recodings: Recodings) -> Lists:
-        return Lists(offsets_of(self._lengths.finish(recodings)), self._elements.finish(recodings))
+        lengths, elements = self._lengths.finish(recodings), self._elements.finish(recodings)
+        if not isinstance(lengths, DiskArray):
+            return Lists(offsets_of(lengths), elements)
+        offsets: Any = DiskArray(np.int64, self._work)
+        for block in blocks(len(lengths)):
+            offsets[block] = offsets_of(lengths[block]) + offsets[block.start : block.start + 1].sum()
+        return Lists(offsets, elements)
 
 
 class TextCollector:
+    held_bytes = 0
+
     def __init__(self, spool: Spool) -> None:
         self._spool = spool
         self._pieces: list[Piece] = []
@@ -92,6 +136,9 @@ class TextCollector:
     def append(self, piece: tuple[Piece, int]) -> None:
         self._pieces.append(piece[0])
         self._lengths.append(piece[1])
+
+    def spill(self) -> None:
+        """The spool does so by itself."""
 
     def finish(self, recodings: Recodings) -> Texts:
         return Texts(self._pieces, np.array(self._lengths, np.int64), self._spool)

@@ -5,12 +5,15 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import duckdb
 
 from dbmine.runtime import InputError
 from dbmine.runtime.quoting import builtin, identifier, literal
+
+if TYPE_CHECKING:
+    from dbmine.runtime.cluster import Cluster
 
 STRAY_RESULTS = 8  # beyond one for each thread, which may be reading its own
 
@@ -21,6 +24,7 @@ class Database:
     _by_token: ClassVar[dict[str, "Database"]] = {}
 
     def __init__(self, token: str) -> None:
+        self.cluster: Cluster | None = None
         self._token = token
         self._connections: dict[int, weakref.ref[duckdb.DuckDBPyConnection]] = {}
         self._runs: dict[int, tuple[int, list[Any]]] = {}
@@ -40,6 +44,12 @@ class Database:
         self._runs.pop(connection_id, None)
         if not self._connections:
             self._by_token.pop(self._token, None)
+            self.use_cluster(None)
+
+    def use_cluster(self, cluster: "Cluster | None") -> None:
+        previous, self.cluster = self.cluster, cluster
+        if previous:
+            previous.close()
 
     def keep(self, run: Any, connection_id: int, query_id: int) -> None:
         """Keep a run alive until its connection's next call: nothing tells us when a query has ended or failed."""

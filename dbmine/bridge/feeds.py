@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from dbmine.bridge.schema import NULL_TYPE, Column
 from dbmine.runtime import InputError
+from dbmine.runtime.disk import is_on_disk
 from dbmine.runtime.quoting import builtin, identifier
 
 if TYPE_CHECKING:
@@ -105,6 +106,7 @@ class Reads:
 
     `choose` adds feeds that depend on the call's arguments or column types. With `sql`, the parameter is hidden from
     users, and that function gives the relation (a name, a query in parentheses or None) from the other arguments.
+    If it `spills`, its columns come as `DiskArray`s once they are large for `memory_limit`. It then has no `Text`.
     """
 
     def __init__(
@@ -112,9 +114,14 @@ class Reads:
         choose: Callable[["Call"], Mapping[str, Feed]] | None = None,
         /,
         sql: Callable[[Mapping[str, Any]], str | None] | None = None,
+        spills: bool | Callable[["Call"], bool] = False,
         **feeds: Feed,
     ) -> None:
+        self._spills = spills
         self._choose, self._fixed, self.sql = choose, feeds, sql
+
+    def spills(self, call: "Call") -> bool:
+        return self._spills(call) if callable(self._spills) else self._spills
 
     def feeds(self, call: "Call") -> dict[str, Feed]:
         return {**self._fixed, **(self._choose(call) if self._choose else {})}
@@ -132,6 +139,10 @@ class Rows:
 
     def __getitem__(self, feed: str) -> Any:
         return self.columns[feed]
+
+    @property
+    def is_on_disk(self) -> bool:
+        return any(map(is_on_disk, self.columns.values()))
 
 
 @dataclass(frozen=True)

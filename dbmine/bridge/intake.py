@@ -1,5 +1,6 @@
 """Collecting a relation's rows from the sink, which several DuckDB threads call at once."""
 
+import math
 import threading
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -20,7 +21,10 @@ CHUNK_TEXT_BYTES = 8 << 20
 class Intake:
     """Gathers vectors into chunks, and shrinks each chunk at once: keys to codes, and text to the spool."""
 
-    def __init__(self, inputs: list[Input], dictionaries: Mapping[str, Dictionary], spool: Spool, work: Work) -> None:
+    def __init__(
+        self, inputs: list[Input], dictionaries: Mapping[str, Dictionary], spool: Spool, work: Work, spills: bool
+    ) -> None:
+        self._spill_bytes = work.spill_bytes if spills else math.inf
         self._inputs = inputs
         self._work = work
         self._text_columns = [index for index, each in enumerate(inputs) if isinstance(each.feed, Text)]
@@ -57,6 +61,9 @@ class Intake:
                 self._row_count += length
                 for own, piece in zip(self._columns, pieces, strict=True):
                     own.append(piece)
+                if sum(own.held_bytes for own in self._columns) > self._spill_bytes:
+                    for own in self._columns:
+                        own.spill()
         self._work.progress(self._row_count, None, "rows read")
 
     def rows(self, recodings: Mapping[str, Array | None]) -> Rows:

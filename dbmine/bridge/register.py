@@ -2,6 +2,7 @@
 
 import threading
 import uuid
+from typing import TYPE_CHECKING
 
 import duckdb
 
@@ -9,15 +10,22 @@ from dbmine.bridge.database import Database
 from dbmine.bridge.declare import FUNCTIONS, REQUIRED, Function, ScalarFunction, SqlScalar, TableFunction
 from dbmine.bridge.prefix import attach_prefix
 from dbmine.bridge.udfs import create_udfs
+from dbmine.runtime import InputError
 from dbmine.runtime.quoting import builtin, identifier, literal
+
+if TYPE_CHECKING:
+    from dbmine.runtime.cluster import Cluster
 
 _TOKEN = "__dbmine.main.token()"
 
 _installing = threading.Lock()
 
 
-def register(connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
-    """Give a connection or cursor dbmine's functions, and return it. Safe to repeat."""
+def register(connection: duckdb.DuckDBPyConnection, scheduler: str | None = None) -> duckdb.DuckDBPyConnection:
+    """Give a connection or cursor dbmine's functions, and return it. Safe to repeat.
+
+    With the address of a Dask `scheduler`, all connections to this database send their heavy work there.
+    """
     with _installing, connection.cursor() as private:  # private, so that the caller's rollback undoes none of it
         if token := _installed_token(private):
             connection.execute(_macros("TEMP MACRO ", literal(token)))
@@ -25,7 +33,22 @@ def register(connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection
             token = _install(private, connection)
     [(connection_id,)] = connection.execute(f"SELECT {builtin('current_connection_id')}").fetchall()
     Database.of(token).add(connection, connection_id)
+    if scheduler is not None:
+        Database.of(token).use_cluster(_cluster(connection, scheduler))
     return connection
+
+
+def _cluster(connection: duckdb.DuckDBPyConnection, scheduler: str) -> "Cluster":
+    from dbmine.runtime.cluster import Cluster
+
+    if not connection.execute(f"SELECT {builtin('current_setting', literal('enable_external_access'))}").fetchall()[0][
+        0
+    ]:
+        raise duckdb.PermissionException("a scheduler needs enable_external_access, which is off")
+    try:
+        return Cluster(scheduler)
+    except InputError as error:
+        raise duckdb.ConnectionException(str(error)) from error
 
 
 def _installed_token(cursor: duckdb.DuckDBPyConnection) -> str | None:

@@ -4,19 +4,17 @@ import re
 import sys
 import threading
 import traceback
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from dbmine.bridge import groups
-from dbmine.bridge.call import GROUP_PREFIX, POSITION, Call
-from dbmine.bridge.context import Context
+from dbmine.bridge.bodies import Bodies
+from dbmine.bridge.call import POSITION, Call
 from dbmine.bridge.declare import Result
 from dbmine.bridge.dictionary import Dictionary
 from dbmine.bridge.feeds import Key, KeyOf, Rows
@@ -26,7 +24,6 @@ from dbmine.runtime import Array, Cancelled, InputError, Work
 from dbmine.runtime.texts import Spool
 
 POLL_SECONDS = 0.05
-GROUPS_A_THREAD = 16  # how many groups are copied out at once, where they run side by side
 _PROBLEMS: dict[type[BaseException], str] = {
     Cancelled: "interrupted",
     KeyboardInterrupt: "interrupted",
@@ -39,11 +36,14 @@ _UNITS = ["bytes", "KiB", "MiB", "GiB", "TiB", "PiB"]
 class Run:
     def __init__(self, call: Call, environment: Mapping[str, Any]) -> None:
         self.call = call
+        may_reach_out = environment["enable_external_access"]
         self.work = Work(
             call.name,
             environment["threads"],
             _parse_size(environment["memory_limit"]),
             call.arguments.get("max_results", sys.maxsize),
+            spill_directory=environment["temp_directory"] or None if may_reach_out else None,
+            cluster=call.database.cluster if may_reach_out else None,
         )
         self.problem: str | None = None
         self.has_ended = False
@@ -52,9 +52,11 @@ class Run:
         self._input_rows = 0
         self._catalog = environment["catalog"]
         self._dictionaries = {domain: Dictionary(self.work) for domain in call.domains}
-        spool_directory = environment["temp_directory"] if environment["enable_external_access"] else None
-        spool = Spool(spool_directory or None, self.work)
-        self._intakes = [Intake(inputs, self._dictionaries, spool, self.work) for inputs in call.inputs.values()]
+        self._spool = Spool(self.work)
+        self._intakes = [
+            Intake(inputs, self._dictionaries, self._spool, self.work, call.function.relations[relation].spills(call))
+            for relation, inputs in call.inputs.items()
+        ]
 
     def receive(self, relation: int, count: int, columns: tuple[Any, ...]) -> None:
         try:
@@ -95,7 +97,7 @@ class Run:
             self.problem = next((text for kind, text in _PROBLEMS.items() if isinstance(error, kind)), str(error))
         self.work.cancel()
         self.work.bar.close()
-        self._intakes, self._dictionaries = [], {}
+        self._intakes, self._dictionaries, self._spool = [], {}, Spool(self.work)
 
     def _wait_for(self, outcome: Future[int]) -> None:
         while not outcome.done():
@@ -119,24 +121,17 @@ class Run:
         outputs = self.call.outputs.values()
         self.columns = [ResultColumn(values[kind.domain] if isinstance(kind, KeyOf) else None) for kind in outputs]
         size, positions = 0, []
-        for group, results in self._run_groups(groups.split(self.call, relations, values, self.work), values):
-            with self._naming(group, values):
+        bodies, split = (
+            Bodies(self.call, values, self._catalog, self._kept),
+            groups.split(self.call, relations, values, self.work),
+        )
+        is_large = any(rows.is_on_disk for rows in relations.values()) or self._spool.bytes_seen > self.work.spill_bytes
+        for group, results in bodies.results(split, self.work, can_travel=not is_large):
+            with bodies.naming(group):
                 size += sum(self._keep(group, result) for result in results)
             if self.call.annotated:
-                positions.append(group.relations[self.call.annotated][POSITION].astype(np.int64, copy=False))
+                positions.append(group.relations[self.call.annotated][POSITION][:].astype(np.int64, copy=False))
         return self._align(positions, size) if self.call.annotated else size
-
-    def _run_groups(
-        self, waiting: Iterator[groups.Group], values: Mapping[str, Any]
-    ) -> Iterator[tuple[groups.Group, Iterable[Result]]]:
-        def run_whole(group: groups.Group) -> list[Result]:
-            with self._naming(group, values):
-                return list(self._run_body(group))
-
-        if not self.call.function.parallel:
-            yield from ((group, self._run_body(group)) for group in waiting)
-        while batch := list(islice(waiting, GROUPS_A_THREAD * self.work.threads)):
-            yield from zip(batch, self.work.map(run_whole, batch), strict=True)
 
     def _align(self, positions: list[Array], size: int) -> int:
         """Put a row function's results in the order of its input."""
@@ -161,15 +156,6 @@ class Run:
         pa.default_memory_pool().release_unused()  # NumPy, which the method uses, cannot reuse Arrow's free memory
         return {name: intake.rows(recodings) for name, intake in zip(self.call.inputs, intakes, strict=True)}, values
 
-    def _run_body(self, group: groups.Group) -> Iterator[Result]:
-        function = self.call.function
-        if self.call.annotated and len(group.relations[self.call.annotated]) == 0:
-            return
-        given = {**self.call.arguments, **group.relations}
-        context = Context(self.call, self.work, group.keys, self._catalog, self._kept)
-        results = function.body(context, **{each.name: given.get(each.name) for each in function.own_parameters})
-        yield from [results] if isinstance(results, Mapping) else results
-
     def _keep(self, group: groups.Group, result: Result) -> int:
         count = row_count(result)
         if count == 0:
@@ -178,25 +164,13 @@ class Run:
         pieces = [pa.array(np.full(count, code, np.int32)) for code in group.codes if not self.call.annotated]
         for name, kind in self.call.own_outputs.items():
             piece = to_arrow(result[name])
-            if isinstance(kind, KeyOf) and (chosen := group.keys[kind.domain].chosen) is not None:
+            if isinstance(kind, KeyOf) and (chosen := group.chosen[kind.domain]) is not None:
                 piece = map_leaves(piece, partial(look_up, pa.array(chosen)))
             pieces.append(piece)
         self.work.hold(sum(piece.nbytes for piece in pieces))
         for column, piece in zip(self.columns, pieces, strict=True):
             column.append(piece)
         return count
-
-    @contextmanager
-    def _naming(self, group: groups.Group, values: Mapping[str, Any]) -> Iterator[None]:
-        """Say in which group an error arose."""
-        try:
-            yield
-        except InputError as error:
-            parts = [
-                f"{column.name} = {values[GROUP_PREFIX + column.name][code].as_py() if code >= 0 else 'NULL'}"
-                for column, code in zip(self.call.group_columns, group.codes, strict=True)
-            ]
-            raise InputError(f"where {' and '.join(parts)}: {error}" if parts else str(error)) from error
 
 
 def _parse_size(text: str) -> int:

@@ -33,6 +33,15 @@ class Lists:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
+    def __getitem__(self, rows: slice) -> "Lists":
+        start, end, _ = rows.indices(len(self))
+        offsets = self.offsets[start : max(start, end) + 1]
+        return Lists(offsets - offsets[0], self.values[int(offsets[0]) : int(offsets[-1])])
+
+    @property
+    def nbytes(self) -> int:
+        return int(self.offsets.nbytes + self.values.nbytes)
+
     def take(self, rows: Array) -> "Lists":
         starts = self.offsets[rows]
         lengths = self.offsets[rows + 1] - starts

@@ -1,9 +1,6 @@
 """A text column that may be larger than memory."""
 
-import io
 import mmap
-import os
-import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterator
@@ -14,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from dbmine.runtime.arrays import Array, offsets_of
+from dbmine.runtime.disk import scratch_file
 from dbmine.runtime.work import Work
 
 BYTES_IN_MEMORY = 16 << 20
@@ -22,34 +20,24 @@ Piece = Callable[[], Any]
 """Gives some rows as an Arrow large_string array."""
 
 
-class _HeldFile(io.BytesIO):
-    def __init__(self, work: Work) -> None:
-        self._work = work
-
-    def write(self, data: Any) -> int:
-        self._work.hold(memoryview(data).nbytes)
-        return super().write(data)
-
-
 class Spool:
     """Keeps a call's first text in memory and the rest in a nameless file, which goes when the process does."""
 
-    def __init__(self, directory: str | None, work: Work) -> None:
-        self._directory = directory
+    def __init__(self, work: Work) -> None:
         self._work = work
-        self._bytes_seen = 0
+        self.bytes_seen = 0
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
 
     def store(self, texts: Any) -> Piece:
         with self._lock:
-            self._bytes_seen += texts.nbytes
-            if self._directory is None or self._bytes_seen <= BYTES_IN_MEMORY:
+            self.bytes_seen += texts.nbytes
+            if self._work.spill_directory is None or self.bytes_seen <= BYTES_IN_MEMORY:
                 self._work.hold(texts.nbytes)
                 return lambda: texts
             if self._file is None:
                 self._file = self.scratch_file()
-                weakref.finalize(self, self._file.close)
+                self._work.on_close(weakref.finalize(self, self._file.close))
             batch = pa.record_batch([texts], ["text"])
             start = -(-self._file.tell() // mmap.ALLOCATIONGRANULARITY) * mmap.ALLOCATIONGRANULARITY
             self._file.seek(start)
@@ -58,12 +46,7 @@ class Spool:
             return partial(self._load, self._file, batch.schema, start, size)
 
     def scratch_file(self) -> IO[bytes]:
-        """A new nameless file, or memory that stands in for one where the connection may not write files."""
-        if (directory := self._directory) is None:
-            return _HeldFile(self._work)
-        # DuckDB makes its temp directory only when it spills, and removes it only if it made it.
-        folder = directory if os.path.isdir(directory) else os.path.dirname(os.path.abspath(directory))
-        return tempfile.TemporaryFile(dir=folder if os.access(folder, os.W_OK) else None)
+        return scratch_file(self._work)
 
     def _load(self, file: IO[bytes], schema: Any, start: int, size: int) -> Any:
         mapped = mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ, offset=start)
@@ -79,6 +62,12 @@ class Texts:
         self._lengths = lengths
         self._starts = offsets_of(lengths)
         self._rows = rows
+
+    @classmethod
+    def of(cls, batches: list[Any], spool: Spool) -> "Texts":
+        return cls(
+            [spool.store(batch) for batch in batches], np.array([len(each) for each in batches], np.int64), spool
+        )
 
     def __len__(self) -> int:
         return int(self._starts[-1]) if self._rows is None else len(self._rows)

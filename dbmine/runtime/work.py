@@ -1,25 +1,44 @@
 """One call's share of the machine."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import TypeVar
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from dbmine.runtime.errors import Cancelled, InputError
+from dbmine.runtime.kept import value_of
 from dbmine.runtime.progress import ProgressBar
+
+if TYPE_CHECKING:
+    from dbmine.runtime.cluster import Cluster
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 MAX_RESULTS = 20_000_000
+_INPUT_SHARE = 5  # a method needs several times its input
 
 
 class Work:
     """Threads, limits, progress and cancelling. A long loop calls `check` or `progress` several times a second."""
 
-    def __init__(self, name: str, threads: int, memory_limit: int, max_results: int = MAX_RESULTS) -> None:
+    def __init__(
+        self,
+        name: str,
+        threads: int,
+        memory_limit: int,
+        max_results: int = MAX_RESULTS,
+        *,
+        spill_directory: str | None = None,
+        cluster: "Cluster | None" = None,
+    ) -> None:
+        self.name = name
+        self.spill_directory = spill_directory
+        self.cluster = cluster
+        self._cleanups: list[Callable[[], object]] = []
         self._threads = threads
         self._in_task = threading.local()
         self.memory_limit = memory_limit
@@ -36,6 +55,11 @@ class Work:
     def threads(self) -> int:
         """How many threads the caller may keep busy: one, inside a task of `map`."""
         return 1 if self._is_nested else self._threads
+
+    @property
+    def lanes(self) -> int:
+        """How many tasks `spread` runs at once."""
+        return sum(self.cluster.workers().values()) if self.cluster and not self._is_nested else self.threads
 
     @property
     def _is_nested(self) -> bool:
@@ -63,6 +87,11 @@ class Work:
     def free_bytes(self) -> int:
         return self.memory_limit - self._held_bytes
 
+    @property
+    def spill_bytes(self) -> float:
+        """An input that may wait on disk goes there once it is larger than this."""
+        return np.inf if self.spill_directory is None else self.memory_limit / _INPUT_SHARE
+
     def need(self, size: int, advice: str = "") -> None:
         """Refuse, before allocating them, `size` bytes that do not fit beside the call's input and results."""
         if size > self.free_bytes:
@@ -76,6 +105,10 @@ class Work:
         with self._lock:
             self.need(size)
             self._held_bytes += size
+
+    def release(self, size: int) -> None:
+        with self._lock:
+            self._held_bytes -= size
 
     @property
     def free_rows(self) -> int:
@@ -122,13 +155,36 @@ class Work:
             helper.result()
         return [answers[index] for index in range(len(items))]
 
+    def spread(
+        self, task: Callable[..., Answer], items: Iterable[Any], *common: Any, ahead: int = 16
+    ) -> Iterator[Answer]:
+        """`task(item, *common, work)` for each item, in order, on the cluster if there is one and else on all threads.
+
+        So that it can travel, `task` is a module's own function that changes none of its arguments, and all that goes
+        in and out can be pickled. Any argument may be `Kept`. On threads, `ahead` items each are taken at a time.
+        """
+        waiting = iter(items)
+        first = list(islice(waiting, 2))
+        waiting = chain(first, waiting)
+        if self.cluster and len(first) > 1 and not self._is_nested:
+            yield from self.cluster.spread(task, waiting, common, self)
+            return
+        shared = [value_of(each) for each in common]
+        while batch := list(islice(waiting, ahead * self.threads)):
+            yield from self.map(lambda item: task(value_of(item), *shared, self), batch)
+
     def _executor(self) -> ThreadPoolExecutor:
         if self._pool is None:
             self._pool = ThreadPoolExecutor(self._threads - 1, "dbmine")
         return self._pool
 
+    def on_close(self, cleanup: Callable[[], object]) -> None:
+        self._cleanups.append(cleanup)
+
     def close(self) -> None:
         self.bar.close()
+        while self._cleanups:
+            self._cleanups.pop()()
         if self._pool is not None:
             self._pool.shutdown(wait=False)
 

@@ -12,7 +12,7 @@ from dbmine.models.assessment.metrics import measure
 from dbmine.models.assessment.names import Method
 from dbmine.models.fitting import Examples, Problem, fit
 from dbmine.models.model import Model
-from dbmine.runtime import Array, InputError, Work
+from dbmine.runtime import Array, InputError, Kept, Work
 
 LEAVE_ONE_OUT_ROWS = 10_000
 _OUT_OF_BAG = 0.632
@@ -37,6 +37,44 @@ class _Round:
     seconds: float
 
 
+class _Rounds:
+    """Which rows each round learns from and tests. This is what a worker needs."""
+
+    def __init__(self, problem: Problem, examples: Examples, method: Method, folds: int, test: float) -> None:
+        self.problem, self.examples, self.method, self.test = problem, examples, method, test
+        self.strata = examples.target if problem.classes else np.zeros(len(examples), np.int32)
+        self.is_partition = method in ("kfold", "leave_one_out")
+        self.count = {"holdout": 1, "leave_one_out": len(examples), "kfold": min(folds, len(examples))}.get(
+            method, folds
+        )
+        self.folds = np.empty(len(examples), np.int64)  # dealt class by class, so that each fold has its share
+        self.folds[np.argsort(self.strata, kind="stable")] = np.arange(len(examples)) % self.count
+
+    def split(self, number: int) -> tuple[Array, Array]:
+        """The rising rows to learn from, and those to test. The bootstrap's extra, last round has all rows in both."""
+        count, random = len(self.strata), generator(self.problem.seed, number)
+        if self.is_partition:
+            is_tested = self.folds == number
+        elif self.method == "bootstrap":
+            if number == self.count:
+                return np.arange(count), np.arange(count)
+            drawn = np.sort(random.integers(count, size=count))
+            return drawn, np.flatnonzero(np.bincount(drawn, minlength=count) == 0)
+        else:
+            size = min(max(round(self.test * count), 1), count - 1)
+            by_class = np.lexsort([random.random(count), self.strata])
+            is_tested = np.zeros(count, bool)
+            is_tested[by_class[(2 * np.arange(size) + 1) * count // (2 * size)]] = True
+        return np.flatnonzero(~is_tested), np.flatnonzero(is_tested)
+
+
+def _run_round(task: tuple[Candidate, int], rounds: _Rounds, work: Work) -> _Round:
+    began, (learned, tested) = time.perf_counter(), rounds.split(task[1])
+    model = fit(rounds.problem, rounds.examples.take(learned), *task[0], work)
+    outputs = model.all_outputs(rounds.examples.raw.take(tested), work)
+    return _Round(replace(model, parts=()), tested, outputs, time.perf_counter() - began)
+
+
 class Resampling:
     """The rounds of one method. Each learns from some rows, preparation included, and scores others."""
 
@@ -47,20 +85,14 @@ class Resampling:
             raise InputError("t has one row with a target, and validation needs some to learn from and some to test")
         if method == "leave_one_out" and len(examples) > LEAVE_ONE_OUT_ROWS:
             raise InputError(f"leave_one_out would train over {LEAVE_ONE_OUT_ROWS:,} models. Use method := 'kfold'")
-        self._order = np.argsort(examples.keys)
-        self._examples = examples.take(self._order)
-        self._problem, self._method, self._test, self._work = problem, method, test, work
-        self._strata = self._examples.target if problem.classes else np.zeros(len(examples), np.int32)
-        self._is_partition = method in ("kfold", "leave_one_out")
-        rounds = {"holdout": 1, "leave_one_out": len(examples), "kfold": min(folds, len(examples))}
-        self._rounds = rounds.get(method, folds)
-        self._folds = np.empty(len(examples), np.int64)  # dealt class by class, so that each fold has its share
-        self._folds[np.argsort(self._strata, kind="stable")] = np.arange(len(examples)) % self._rounds
-        work.need(8 * len(examples) * (len(examples.raw.columns) + 3) * (1 + min(work.threads, self._rounds)))
+        work.need(8 * len(examples) * (len(examples.raw.columns) + 3) * (1 + min(work.threads, folds)))
+        self._order, self._work = np.argsort(examples.keys), work
+        self._rounds = _Rounds(problem, examples.take(self._order), method, folds, test)
+        self._kept = Kept.of(self._rounds)
 
     def estimate(self, candidates: Sequence[Candidate]) -> list[Estimate]:
         estimates: list[Estimate] = []
-        step = -(-4 * self._work.threads // self._rounds)  # enough to keep all threads busy; their outputs are held
+        step = -(-4 * self._work.lanes // self._rounds.count)  # enough to keep all threads busy; their outputs are held
         for start in range(0, len(candidates), step):
             estimates += map(self._summary, self._run(candidates[start : start + step]))
         return estimates
@@ -74,41 +106,18 @@ class Resampling:
         return rounds[0].model, outputs
 
     def _run(self, candidates: Sequence[Candidate]) -> list[list[_Round]]:
-        count = self._rounds + (self._method == "bootstrap")
+        count = self._rounds.count + (self._rounds.method == "bootstrap")
         tasks = [(candidate, number) for candidate in candidates for number in range(count)]
-        rounds = self._work.map(lambda task: self._round(*task), tasks)
+        rounds = list(self._work.spread(_run_round, tasks, self._kept))
         return [rounds[start : start + count] for start in range(0, len(rounds), count)]
-
-    def _round(self, candidate: Candidate, number: int) -> _Round:
-        began, (learned, tested) = time.perf_counter(), self._split(number)
-        model = fit(self._problem, self._examples.take(learned), *candidate, self._work)
-        outputs = model.all_outputs(self._examples.raw.take(tested), self._work)
-        return _Round(replace(model, parts=()), tested, outputs, time.perf_counter() - began)
-
-    def _split(self, number: int) -> tuple[Array, Array]:
-        """The rising rows to learn from, and those to test. The bootstrap's extra, last round has all rows in both."""
-        count, random = len(self._strata), generator(self._problem.seed, number)
-        if self._is_partition:
-            is_tested = self._folds == number
-        elif self._method == "bootstrap":
-            if number == self._rounds:
-                return np.arange(count), np.arange(count)
-            drawn = np.sort(random.integers(count, size=count))
-            return drawn, np.flatnonzero(np.bincount(drawn, minlength=count) == 0)
-        else:
-            size = min(max(round(self._test * count), 1), count - 1)
-            by_class = np.lexsort([random.random(count), self._strata])
-            is_tested = np.zeros(count, bool)
-            is_tested[by_class[(2 * np.arange(size) + 1) * count // (2 * size)]] = True
-        return np.flatnonzero(~is_tested), np.flatnonzero(is_tested)
 
     def _summary(self, rounds: list[_Round]) -> Estimate:
         seconds = sum(each.seconds for each in rounds)
-        if self._is_partition and not all(map(self._is_judgeable, rounds)):
+        if self._rounds.is_partition and not all(map(self._is_judgeable, rounds)):
             pooled = self._measure(rounds)
             return Estimate(pooled, dict.fromkeys(pooled, np.nan), seconds)
-        on_training = self._measure([rounds[-1]]) if self._method == "bootstrap" else None
-        found = [self._measure([each]) for each in rounds[: self._rounds] if len(each.tested)]
+        on_training = self._measure([rounds[-1]]) if self._rounds.method == "bootstrap" else None
+        found = [self._measure([each]) for each in rounds[: self._rounds.count] if len(each.tested)]
         if not found:
             raise InputError("every bootstrap sample drew every row. Pass more rows, or raise folds")
         values, deviations = {}, {}
@@ -121,12 +130,12 @@ class Resampling:
         return Estimate(values, deviations, seconds)
 
     def _is_judgeable(self, fold: _Round) -> bool:
-        has_each_class = len(np.unique(self._strata[fold.tested])) >= len(self._problem.classes)
+        has_each_class = len(np.unique(self._rounds.strata[fold.tested])) >= len(self._rounds.problem.classes)
         return has_each_class and len(fold.tested) >= _ROWS_TO_JUDGE
 
     def _measure(self, rounds: list[_Round]) -> dict[str, float]:
-        rows, weights = np.concatenate([each.tested for each in rounds]), self._examples.weights
+        rows, weights = np.concatenate([each.tested for each in rounds]), self._rounds.examples.weights
         outputs = np.concatenate([each.outputs for each in rounds])
         return measure(
-            rounds[0].model, self._examples.target[rows], outputs, None if weights is None else weights[rows]
+            rounds[0].model, self._rounds.examples.target[rows], outputs, None if weights is None else weights[rows]
         )

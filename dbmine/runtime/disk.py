@@ -1,0 +1,118 @@
+"""Columns that wait on disk. Their files have no name, so they go with the array or the process, whatever happens."""
+
+import io
+import os
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
+
+import numpy as np
+
+from dbmine.runtime.arrays import Array, Lists, offsets_of
+from dbmine.runtime.work import Work
+
+BLOCK_ROWS = 1 << 20
+
+
+class _HeldFile(io.BytesIO):
+    def __init__(self, work: Work) -> None:
+        self._work = work
+
+    def write(self, data: Any) -> int:
+        self._work.hold(memoryview(data).nbytes)
+        return super().write(data)
+
+
+def scratch_file(work: Work) -> IO[bytes]:
+    """A new nameless file, or memory that stands in for one where the connection may not write files."""
+    if (directory := work.spill_directory) is None:
+        return _HeldFile(work)
+    # DuckDB makes its temp directory only when it spills, and removes it only if it made it.
+    folder = directory if os.path.isdir(directory) else os.path.dirname(os.path.abspath(directory))
+    return tempfile.TemporaryFile(dir=folder if os.access(folder, os.W_OK) else None)
+
+
+class DiskArray:
+    """A flat array that is read and written by slices, from any thread.
+
+    Code that only slices a column works alike on this and on a NumPy array, except that a slice of this is a copy.
+    """
+
+    def __init__(self, dtype: Any, work: Work) -> None:
+        self.dtype = np.dtype(dtype)
+        self._length = 0
+        self._lock = threading.RLock()
+        self._file = scratch_file(work)
+        work.on_close(weakref.finalize(self, self._file.close))
+
+    def __len__(self) -> int:
+        return self._length
+
+    @property
+    def nbytes(self) -> int:
+        return self._length * int(self.dtype.itemsize)
+
+    def __getitem__(self, rows: slice) -> Array:
+        start, end, _ = rows.indices(self._length)
+        values = np.empty(max(end - start, 0), self.dtype)
+        with self._lock:
+            self._file.seek(start * self.dtype.itemsize)
+            self._file.readinto(values.view(np.uint8))  # type: ignore[attr-defined]
+        return values
+
+    def __setitem__(self, rows: slice, values: Array) -> None:
+        """Writes from the slice's start on, and may lengthen the array."""
+        start, values = (
+            rows.start or 0,
+            np.ascontiguousarray(values).astype(self.dtype, casting="same_kind", copy=False),
+        )
+        with self._lock:
+            self._file.seek(start * self.dtype.itemsize)
+            self._file.write(values.view(np.uint8).data)
+            self._length = max(self._length, start + len(values))
+
+    def __array__(self, *_: object, **__: object) -> Array:
+        raise TypeError("a DiskArray is read by slices")
+
+    def append(self, values: Array) -> slice:
+        """Returns where the values now are."""
+        with self._lock:
+            rows = slice(self._length, self._length + len(values))
+            self[rows] = values
+        return rows
+
+
+def blocks(count: int, size: int | None = None) -> Iterator[slice]:
+    size = size or BLOCK_ROWS
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def is_on_disk(column: Any) -> bool:
+    return isinstance(column.values if isinstance(column, Lists) else column, DiskArray)
+
+
+def joined(pieces: Iterable[Any], empty: Any, work: Work, *, on_disk: bool) -> Any:
+    """Arrays or `Lists` end to end. `empty` is such a piece without rows."""
+    if isinstance(empty, Lists):
+        offsets: Any = DiskArray(np.int64, work) if on_disk else []
+        total = 0
+        offsets.append(offsets_of(np.empty(0, np.int64)))
+
+        def values() -> Iterator[Any]:
+            nonlocal total
+            for piece in pieces:
+                offsets.append(piece.offsets[1:] + total)
+                total += len(piece.values)
+                yield piece.values
+
+        elements = joined(values(), empty.values, work, on_disk=on_disk)
+        return Lists(offsets if on_disk else np.concatenate(offsets), elements)
+    if not on_disk:
+        return np.concatenate([empty, *pieces])
+    whole = DiskArray(empty.dtype, work)
+    for piece in pieces:
+        work.check()
+        whole.append(piece)
+    return whole
