@@ -1,5 +1,7 @@
 """The function reference, a page a family. `python -m dbmine.catalog.reference` writes it into docs/reference."""
 
+import inspect
+from collections.abc import Sequence
 from pathlib import Path
 
 from dbmine.bridge import KeyOf, literal
@@ -14,24 +16,40 @@ from dbmine.bridge.declare import (
     TableFunction,
 )
 from dbmine.families import FAMILIES
+from dbmine.models.algorithms import ALGORITHMS
+from dbmine.runtime.arguments import options_of
+
+_GENERATED = "<!-- Generated from the declarations by `make docs`. -->"
 
 
 def pages() -> dict[str, str]:
     """Each page's file name and text."""
-    return {f"{family}.md": _page(family, title) for family, title in FAMILIES.items()}
+    families = {f"{family}.md": _page(family, title) for family, title in FAMILIES.items()}
+    return {**families, "algorithms.md": _algorithms_page()}
+
+
+def _algorithms_page() -> str:
+    entries = [f"# The algorithms of `train`\n\n{_GENERATED}\n\nSet these as in `params := {{'max_depth': 3}}`."]
+    for name, algorithm in ALGORITHMS.items():
+        options = [Parameter(each.name, each.annotation, each.default) for each in options_of(algorithm.learn).values()]
+        tasks = f"For {algorithm.only or 'classification and regression'}."
+        entries += [f"## {name}", f"{inspect.getdoc(algorithm.learn)}\n\n{tasks}", *_table("Param", options)]
+    return "\n\n".join(entries) + "\n"
+
+
+def _table(heading: str, parameters: Sequence[Parameter]) -> list[str]:
+    rows = [f"| {heading} | Accepts | Default | Meaning |", "|---|---|---|---|", *map(_row, parameters)]
+    return ["\n".join(rows)] if parameters else []
 
 
 def _page(family: str, title: str) -> str:
-    head = f"# {title}\n\n<!-- Generated from the declarations by `make docs`. -->\n\n"
+    head = f"# {title}\n\n{_GENERATED}\n\n"
     head += "See also [the rules that hold for every function](../sql.md).\n"
     return "\n".join([head, *(_entry(function) for function in FUNCTIONS.values() if function.family == family)])
 
 
 def _entry(function: Function) -> str:
-    parts = [f"## {function.name}", function.description]
-    if function.parameters:
-        rows = ["| Argument | Accepts | Default | Meaning |", "|---|---|---|---|", *map(_row, function.parameters)]
-        parts.append("\n".join(rows))
+    parts = [f"## {function.name}", function.description, *_table("Argument", function.parameters)]
     if returns := returns_text(function):
         parts.append(f"Returns {returns}.")
     parts.append(f"```sql\n{function.example}\n```")

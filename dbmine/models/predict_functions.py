@@ -165,18 +165,27 @@ def _own_columns(call: Call, t: Source) -> dict[str, str]:
         return {"cluster": f"{first}::INTEGER", "distance": second}
     if kind == "regression":
         return {"prediction": first}
-    labels, score = "t.__dbmine_labels", t.schema.find("score")
-    return classifier_columns(first, second, rest, labels, is_undecided=kind == "undecided", alias="t", old_score=score)
+    label_type = call.schemas["model"].column("classes").element_type
+    return classifier_columns(first, second, rest, "t.__dbmine_labels", label_type, "t", t.schema.find("score"))
 
 
 def classifier_columns(
-    first: str, score: str, probabilities: str, labels: str, *, is_undecided: bool, alias: str, old_score: Column | None
+    first: str, score: str, probabilities: str, labels: str, label_type: str, alias: str, old_score: Column | None
 ) -> dict[str, str]:
     """`first` is a place in `labels`. If they are empty it is a regression's value, and an old `score` stays."""
     prediction = f"({labels})[{first}::INTEGER + 1]"
-    own = {"prediction": prediction, "score": score, "probabilities": builtin("map", labels, probabilities)}
-    if not is_undecided:
+    own = {"prediction": prediction, "score": score, "probabilities": _by_label(probabilities, labels, label_type)}
+    if label_type != UNDECIDED_CLASSES:
         return own
     kept = f"{alias}.{identifier(old_score.name)}::DOUBLE" if old_score and old_score.is_number else "NULL"
     otherwise = {"prediction": first, "score": kept, "probabilities": "NULL"}
     return {name: f"CASE WHEN {builtin('len', labels)} > 0 THEN {own[name]} ELSE {otherwise[name]} END" for name in own}
+
+
+def _by_label(values: str, labels: str, label_type: str) -> str:
+    """DuckDB checks each row's keys for repeats, which costs more than scoring the row, unless they are field names."""
+    checked = builtin("map", labels, values)
+    if not (label_type in ("BOOLEAN", UNDECIDED_CLASSES) or Column("", label_type).is_integer):
+        return checked
+    named = f"{{'0': ({values})[1], '1': ({values})[2]}}::MAP({label_type}, DOUBLE)"
+    return f"CASE WHEN {labels} = [0, 1]::{label_type}[] AND {values} IS NOT NULL THEN {named} ELSE {checked} END"

@@ -192,6 +192,6 @@ def test_words_classify_pages(sql, algorithm):
     ],
 )
 def test_bad_input_is_named(sql, steps, call, message):
-    sql("CREATE TABLE model AS FROM train('t', 'high', 'baseline')")
+    sql("CREATE TABLE model AS FROM train('t', 'high', 'logistic')")
     with pytest.raises(duckdb.InvalidInputException, match=message):
         sql(f"FROM {call}")

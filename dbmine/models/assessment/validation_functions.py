@@ -35,6 +35,7 @@ from dbmine.models.training_feeds import (
     Weight,
     class_type,
     planned_task,
+    target_column,
     training_feeds,
 )
 from dbmine.runtime import InputError
@@ -241,8 +242,10 @@ def _scored_columns(call: Call) -> dict[str, str | KeyOf]:
 def _as_predict(call: Call, alias: str, own: dict[str, str]) -> dict[str, str]:
     if "prediction" in own:
         return own
-    score = call.schemas["t"].find("score")
-    return classifier_columns(*own.values(), is_undecided=planned_task(call) is None, alias=alias, old_score=score)
+    kind = class_type(call)
+    label_type = kind if isinstance(kind, str) else target_column(call).type
+    first, score, probabilities, labels = own.values()
+    return classifier_columns(first, score, probabilities, labels, label_type, alias, call.schemas["t"].find("score"))
 
 
 @row_function(_scored_columns, reshape=_as_predict)
