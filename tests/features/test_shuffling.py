@@ -6,7 +6,9 @@ from dbmine.features.shuffling import row_keys, rows_with_least
 from dbmine.runtime import Work
 
 WORK = Work("test", 2, 2**40)
-ROWS = st.lists(st.tuples(*[st.sampled_from([0.0, -0.0, 1.0, 2.5, np.nan, -np.nan, np.inf])] * 2), min_size=1, max_size=50)
+ROWS = st.lists(
+    st.tuples(*[st.sampled_from([0.0, -0.0, 1.0, 2.5, np.nan, -np.nan, np.inf])] * 2), min_size=1, max_size=50
+)
 
 
 @given(rows=ROWS, seed=st.integers(-5, 5), shuffler=st.randoms())

@@ -28,7 +28,9 @@ def columns(sql, query):
 def test_two_class_metrics(sql, trained, weight):
     trained("logistic", more=", features := ['tier', 'region', 'member']")  # few distinct scores, so many ties
     sql(f"CREATE TABLE t AS SELECT *, {weight} AS w FROM new")
-    y, said, score, w = columns(sql, "SELECT churned = 'yes', prediction = 'yes', score, w FROM predict('model', 't', 0.4)")
+    y, said, score, w = columns(
+        sql, "SELECT churned = 'yes', prediction = 'yes', score, w FROM predict('model', 't', 0.4)"
+    )
     assert (said == (score >= 0.4)).all()
     false_rate, true_rate, _ = metrics.roc_curve(y, score, sample_weight=w)
     of_choices = {
@@ -48,7 +50,9 @@ def test_two_class_metrics(sql, trained, weight):
 
 def test_many_class_metrics(sql, trained):
     trained("logistic", "band")
-    y, said, probabilities = columns(sql, "SELECT band, prediction, map_values(probabilities) FROM predict('model', 'new')")
+    y, said, probabilities = columns(
+        sql, "SELECT band, prediction, map_values(probabilities) FROM predict('model', 'new')"
+    )
     found = dict(sql("FROM evaluate('model', 'new')"))
     assert found["f1"] == pytest.approx(metrics.f1_score(y, said, average="macro"))
     assert found["auc"] == pytest.approx(metrics.roc_auc_score(y, probabilities, multi_class="ovr"))

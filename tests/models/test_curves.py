@@ -35,7 +35,9 @@ def test_gains(sql, rows, bins):
     for number, part in enumerate(np.array_split(shared, min(bins, len(rows))), 1):
         hits, spent, earned = shared[: (end := end + len(part))].sum(axis=0)
         lifts = part[:, 0].mean() / rate, hits / end / rate
-        expected.append((number, len(part), part[:, 0].sum(), hits / rate / len(rows), *lifts, earned - spent, earned / spent - 1))
+        expected.append(
+            (number, len(part), part[:, 0].sum(), hits / rate / len(rows), *lifts, earned - spent, earned / spent - 1)
+        )
     found = sql(f"FROM gains('t', 'y', bins := {bins}, cost := 'spend', revenue := 'worth')")
     assert np.array(found) == pytest.approx(np.array(expected))
 
@@ -68,7 +70,10 @@ def test_the_positive_class_is_the_whole_tables(sql):
         ("gains('t', 'y', positive := 'maybe')", "positive is 'maybe', but the classes are 'false', 'true'"),
         ("roc_curve('t', 'y', cost := 'worth')", "cost 'worth' is NULL or not finite"),
         ("confusion_matrix('t', 'spend', 'spend', '(SELECT 8 actual, 9 predicted, 1 AS value)')", "names none"),
-        ("confusion_matrix('t', 'y', 'y', '(SELECT true actual, true predicted, 1 AS value FROM t)')", "one finite value"),
+        (
+            "confusion_matrix('t', 'y', 'y', '(SELECT true actual, true predicted, 1 AS value FROM t)')",
+            "one finite value",
+        ),
     ],
 )
 def test_bad_input_is_named(sql, call, message):

@@ -32,7 +32,13 @@ def test_classes_come_back_in_their_own_type(con, sql, steps, low, high, kind):
     sql(f"CREATE TABLE labelled AS SELECT x, if(high, {high}, {low})::{kind} AS y FROM t")
     sql("CREATE TABLE model AS FROM train('labelled', 'y', 'logistic')")
     found = types_of(con, "FROM predict('model', 'labelled')")
-    assert found == {"x": "BIGINT", "y": kind, "prediction": kind, "score": "DOUBLE", "probabilities": f"MAP({kind}, DOUBLE)"}
+    assert found == {
+        "x": "BIGINT",
+        "y": kind,
+        "prediction": kind,
+        "score": "DOUBLE",
+        "probabilities": f"MAP({kind}, DOUBLE)",
+    }
     check = "bool_and(prediction = y AND (score > 0.5) = (x >= 20) AND probabilities[y] > 0.5)"
     assert sql(f"SELECT {check} FROM predict('model', 'labelled')") == [(True,)]
     assert dict(sql("FROM evaluate('model', 'labelled')"))["accuracy"] == 1
@@ -69,10 +75,14 @@ def test_scoring_matches_columns_by_name_and_reads_other_types(sql, trained):
     trained("logistic")
     expected = sql("SELECT id, round(score, 6) FROM predict('model', 'new') ORDER BY id")
     names = [name for name, *_ in sql("DESCRIBE new")][::-1]
-    as_text = ", ".join('"{0}"::VARCHAR AS "{1}"'.format(*(each.replace('"', '""') for each in (name, name.upper()))) for name in names)
+    as_text = ", ".join(
+        '"{0}"::VARCHAR AS "{1}"'.format(*(each.replace('"', '""') for each in (name, name.upper()))) for name in names
+    )
     sql(f"CREATE TABLE texts AS SELECT {as_text} FROM new")
     sql("UPDATE texts SET member = if(member = 'true', 'Yes', 'No') WHERE member IS NOT NULL")
-    sql("CREATE TABLE retyped AS SELECT * REPLACE (TRY_CAST(charges AS DOUBLE) AS charges, joined::TIMESTAMP AS joined) FROM new")
+    sql(
+        "CREATE TABLE retyped AS SELECT * REPLACE (TRY_CAST(charges AS DOUBLE) AS charges, joined::TIMESTAMP AS joined) FROM new"
+    )
     for table in "texts", "retyped":
         found = sql(f"SELECT id, round(score, 6) FROM predict('model', '{table}') ORDER BY id")
         assert [score for _, score in found] == pytest.approx([score for _, score in expected], abs=2e-6)
@@ -103,7 +113,11 @@ def test_each_row_takes_its_own_groups_model(sql):
     found = sql("""SELECT shop, count(*), avg((prediction = y)::INT) > 0.99, bool_and(score = probabilities[true])
         FROM predict('model', 't') GROUP BY ALL ORDER BY ALL""")
     assert found == [(1, 2000, True, True), (2, 2000, True, True), (9, 1, None, None), (None, 2000, True, True)]
-    assert sql("SELECT shop FROM evaluate('model', 't') WHERE metric = 'accuracy' AND value > 0.99") == [(1,), (2,), (None,)]
+    assert sql("SELECT shop FROM evaluate('model', 't') WHERE metric = 'accuracy' AND value > 0.99") == [
+        (1,),
+        (2,),
+        (None,),
+    ]
     for call in "predict('model', '(SELECT x FROM t)')", "evaluate('model', '(SELECT x, y FROM t)')":
         with pytest.raises(duckdb.InvalidInputException, match="model has a row for each 'shop', which t lacks"):
             sql(f"FROM {call}")
@@ -127,7 +141,9 @@ def test_combined_models_average_and_vote(sql, trained):
         [(prediction, score)] = sql("FROM model_sql('model')")
         assert sql(f"""SELECT count(*), max(abs(score - expected)) < 1e-12, max(abs({score} - expected)) < 1e-12,
             bool_and({prediction} = prediction) FROM predict('model', 'new')
-            JOIN (SELECT id, sum(w * {each}) / 9 AS expected FROM scores GROUP BY id) USING (id)""") == [(300, True, True, True)]
+            JOIN (SELECT id, sum(w * {each}) / 9 AS expected FROM scores GROUP BY id) USING (id)""") == [
+            (300, True, True, True)
+        ]
 
 
 def test_importance_finds_the_columns_that_matter(sql, trained):
@@ -140,14 +156,18 @@ def test_importance_finds_the_columns_that_matter(sql, trained):
 def test_drift_finds_what_moved(sql, trained):
     trained("logistic")
     assert {psi for (psi,) in sql("SELECT psi FROM drift('model', 'past')")} == {0}
-    rows = "(SELECT * REPLACE (income + 40 AS income, if(id < 'c6', 'mars', 'north') AS region, NULL AS joined) FROM new)"
+    rows = (
+        "(SELECT * REPLACE (income + 40 AS income, if(id < 'c6', 'mars', 'north') AS region, NULL AS joined) FROM new)"
+    )
     found = {name: rest for name, *rest in sql("FROM drift('model', ?)", rows)}
     assert {name for name, (psi, _, _) in found.items() if psi > 0.25} == {"income", "region", "joined", "prediction"}
     assert (found["region"][1:], found["joined"][1:]) == (pytest.approx([1 / 3, 0]), [0, 1])
 
 
 def test_stability_index_of_a_category(sql):
-    sql("CREATE TABLE model AS FROM train('(SELECT i % 2 = 0 AS c, i::DOUBLE AS y FROM range(100) r(i))', 'y', 'baseline')")
+    sql(
+        "CREATE TABLE model AS FROM train('(SELECT i % 2 = 0 AS c, i::DOUBLE AS y FROM range(100) r(i))', 'y', 'baseline')"
+    )
     found = sql("SELECT psi FROM drift('model', '(SELECT i % 4 = 0 AS c FROM range(100) r(i))') WHERE feature = 'c'")
     assert found == [(pytest.approx(0.25 * 0.4054651 + 0.25 * 0.6931472),)]
 
@@ -156,7 +176,9 @@ def test_stability_index_of_a_category(sql):
 def test_words_classify_pages(sql, algorithm):
     sql("""CREATE TABLE t AS SELECT i, i % 3 AS topic,
         concat('Page ', i, ' about the ', ['GOAL', 'Éclair', '東京に行く'][i % 3 + 1], E'\\n and more') AS text FROM range(60) r(i)""")
-    sql(f"CREATE TABLE model AS FROM train('t', 'topic', '{algorithm}', [], task := 'classification', text_features := 'text')")
+    sql(
+        f"CREATE TABLE model AS FROM train('t', 'topic', '{algorithm}', [], task := 'classification', text_features := 'text')"
+    )
     rows = "(SELECT unnest(['one goal!', 'an éclair', '東京', NULL]) AS text)"
     assert sql("SELECT prediction FROM predict('model', ?)", rows)[:3] == [(0,), (1,), (2,)]
     with pytest.raises(duckdb.InvalidInputException, match="needs dbmine to cut text"):
@@ -170,12 +192,18 @@ def test_words_classify_pages(sql, algorithm):
         ("train('(SELECT x, NULL::INT AS y FROM t)', 'y')", "nothing to learn from"),
         ("train('(SELECT high FROM t)', 'high')", "no column to learn from"),
         ("train('t', 'high', features := ['high'])", "'high' is the target. Take it out of features"),
-        ("train('(SELECT [x] AS l, high FROM t)', 'high', features := ['l'])", r"features cannot hold 'l', a BIGINT\[\]"),
+        (
+            "train('(SELECT [x] AS l, high FROM t)', 'high', features := ['l'])",
+            r"features cannot hold 'l', a BIGINT\[\]",
+        ),
         ("train('t', 'high', 'logistic', task := 'regression')", "'logistic' does only classification"),
         ("train('(SELECT x, ''a'' || x AS y FROM t)', 'y', 'linear')", "needs numbers, but target 'y' holds 'a0'"),
         ("train('(SELECT high, 1 / x AS y FROM t)', 'y')", "target 'y' holds an infinite"),
         ("train('(SELECT i, i::TEXT AS y FROM range(2000) r(i))', 'y')", "has 2,000 classes"),
-        ("train('(SELECT *, x - 1 AS w FROM t)', 'high', weight := 'w')", "weight 'w' must be a finite number of 0 or more"),
+        (
+            "train('(SELECT *, x - 1 AS w FROM t)', 'high', weight := 'w')",
+            "weight 'w' must be a finite number of 0 or more",
+        ),
         ("train('t', 'high', 'cart', params := {'maxdepth': 2})", "Did you mean 'max_depth'"),
         ("train('t', 'high', 'tree')", "algorithm must be one of 'boosting'"),
         ("predict('model', '(SELECT 1 AS y)')", "predict: t lacks the model's column 'x'"),
@@ -185,7 +213,10 @@ def test_words_classify_pages(sql, algorithm):
         ("predict('(FROM model UNION ALL FROM model)', 't')", "predict: model has several rows"),
         ("predict('(SELECT model FROM model)', 't')", "the model's columns do not fit its JSON"),
         ("predict('(SELECT * REPLACE (left(model, 50) AS model) FROM model)', 't')", "the model is damaged"),
-        ("predict('(SELECT classes, json_merge_patch(model, {format: 2}::JSON) model FROM model)', 't')", "Upgrade dbmine"),
+        (
+            "predict('(SELECT classes, json_merge_patch(model, {format: 2}::JSON) model FROM model)', 't')",
+            "Upgrade dbmine",
+        ),
         ("predict('model', 't', costs := '(SELECT true actual, false predicted, 5 AS value)')", "negative value"),
         ("evaluate('model', '(SELECT x FROM t)')", "evaluate: t lacks the model's column 'high'"),
         ("evaluate('model', '(SELECT x, ''maybe'' AS high FROM t)')", "holds none of the model's classes"),
