@@ -9,6 +9,7 @@ FAMILIES = {
     "patterns": "Baskets, sequences and episodes",
     "rough": "Rough sets",
     "models": "Models",
+    "clusters": "Clusters",
     "prepare": "Data preparation",
     "forecasting": "Forecasting",
     "decisions": "Decisions",

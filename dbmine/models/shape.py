@@ -22,6 +22,7 @@ SHAPES = {
     "layers": "dbmine.models.layers:Layers",
     "rules": "dbmine.models.rules.shape:RuleList",
     # Clusters
+    "exemplars": "dbmine.clusters.exemplars:Exemplars",
 }
 """Each shape's `kind`, and its class. A stored model can name nothing else."""
 

@@ -1,0 +1,1 @@
+"""Clustering, its measures, and embedding."""

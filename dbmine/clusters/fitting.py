@@ -1,0 +1,68 @@
+"""From a task to numbered clusters: choosing k, and putting the largest cluster first."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dbmine.clusters.options import Algorithm
+from dbmine.clusters.quality import silhouettes
+from dbmine.clusters.task import NOISE, Clustering, Task
+from dbmine.runtime import Array, InputError
+
+_TRIAL_ROWS = 5000
+_MOST_TRIED = 10
+
+
+def fit(task: Task, algorithm: Algorithm, k: int | None, options: dict[str, Any]) -> Clustering:
+    """The result has `labels`, unless the task streams."""
+    is_map = "rows" in options or "columns" in options  # whose units are then the clusters
+    if k is None and not algorithm.finds_k and not is_map:
+        k = _best_k(task, algorithm, options)
+    elif k is not None and not algorithm.finds_k and (distinct := count_distinct(task, k)) < k:
+        raise InputError(
+            f"k is {k}, but {'the sample of ' * bool(task.stream)}t has only {distinct} "
+            f"distinct row{'s' * (distinct > 1)} of features. Lower k"
+        )
+    found = algorithm.run(task, k, **options)
+    count = found.clusters.max(initial=NOISE) + 1
+    if task.stream:
+        sizes = sum(_sizes(found.place(batch, task.work)[0], count) for batch in task.batches())
+    else:
+        found = replace(found, labels=labels_of(task, found))
+        sizes = _sizes(found.labels, count)
+    largest = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)][:k]
+    numbers = np.full(count, NOISE)
+    numbers[largest] = np.arange(len(largest))
+    found = found.renumbered(numbers)
+    if found.reach is None and (found.clusters == NOISE).any():  # no row is nearest to these
+        used = np.flatnonzero(found.clusters != NOISE)
+        return replace(found, exemplars=found.exemplars.take(used), clusters=found.clusters[used])
+    return found
+
+
+def _sizes(labels: Any, count: int) -> Any:
+    return np.bincount(labels + 1, minlength=count + 1)[1:]
+
+
+def labels_of(task: Task, found: Clustering) -> Array:
+    return found.place(task.points, task.work)[0] if found.labels is None else found.labels
+
+
+def count_distinct(task: Task, enough: int) -> int:
+    """How many distinct points there are, up to `enough`."""
+    for size in 4 * enough + 60, 100 * enough + 10_000, len(task):
+        distinct = int(task.points.take(slice(size)).ranks().max()) + 1
+        if distinct >= enough or size >= len(task):
+            break
+    return min(distinct, enough)
+
+
+def _best_k(task: Task, algorithm: Algorithm, options: dict[str, Any]) -> int:
+    trial = task if len(task) <= _TRIAL_ROWS and not task.stream else task.sample(_TRIAL_ROWS)
+    tried = range(2, count_distinct(trial, _MOST_TRIED) + 1)
+    if not tried:
+        return count_distinct(task, 2)
+    labellings = [labels_of(trial, algorithm.run(trial, k, **options)) for k in tried]
+    scores = np.nan_to_num(silhouettes(trial.points, labellings, task.work).mean(axis=1), nan=-1)
+    return tried[int(scores.round(12).argmax())]

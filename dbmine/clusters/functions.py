@@ -1,0 +1,141 @@
+"""Clusters in SQL: finding and storing them here, and judging them in `report_functions`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import pyarrow as pa
+
+from dbmine.bridge import Call, Context, Reads, Result, Rows, Source, row_function, sql_function, table_function
+from dbmine.clusters import report_functions as report_functions
+from dbmine.clusters.feeds import AlgorithmArgument, K, Params, Scale, Table, point_feeds
+from dbmine.clusters.options import ALGORITHMS, algorithm_options
+from dbmine.features.feeds import Exclude, Features, Seed
+from dbmine.runtime import InputError
+
+if TYPE_CHECKING:
+    from dbmine.clusters.reading import Reading
+    from dbmine.clusters.task import Clustering
+
+_MODEL_COLUMNS = {
+    "algorithm": "VARCHAR",
+    "task": "VARCHAR",
+    "features": "VARCHAR[]",
+    "clusters": "INTEGER",
+    "rows": "BIGINT",
+    "model": "JSON",
+}
+
+AnyTable = Annotated[Source, Reads(point_feeds), "One row a case."]
+
+
+@sql_function()
+def cluster(
+    call: Call,
+    t: AnyTable,
+    algorithm: AlgorithmArgument = "kmeans",
+    k: K = None,
+    features: Features = None,
+    exclude: Exclude = None,
+    scale: Scale = True,
+    params: Params = None,
+    seed: Seed = 0,
+) -> str:
+    """Each row with its `cluster`: from 0, largest first, and NULL for noise.
+
+    Example:
+        CREATE TABLE shops AS SELECT i AS id, i % 3 * 40 + i % 7 AS staff, ['town', 'mall', 'web'][i % 3 + 1] AS site
+            FROM range(60) r(i);
+        FROM cluster('shops', k := 3, exclude := ['id']);
+    """
+    return f"FROM {call.step(_cluster_rows, **call.arguments)}"
+
+
+@sql_function()
+def train_clusters(
+    call: Call,
+    t: AnyTable,
+    algorithm: AlgorithmArgument = "kmeans",
+    k: K = None,
+    features: Features = None,
+    exclude: Exclude = None,
+    scale: Scale = True,
+    params: Params = None,
+    seed: Seed = 0,
+) -> str:
+    """The clusters of `cluster` as a model, in one row: `algorithm, task, features, clusters, rows, model`.
+
+    `predict` adds `cluster` and `distance` to new rows with it.
+
+    Example:
+        CREATE TABLE shops AS SELECT i % 3 * 40 + i % 7 AS staff, ['town', 'mall', 'web'][i % 3 + 1] AS site
+            FROM range(60) r(i);
+        CREATE TABLE segments AS FROM train_clusters('shops', k := 3);
+        FROM predict('segments', '(SELECT 45 AS staff, ''mall'' AS site)');
+    """
+    return f"FROM {call.step(_train_rows, **call.arguments)}"
+
+
+@row_function({"cluster": "INTEGER"}, parallel=True)
+def _cluster_rows(
+    context: Context,
+    t: Table,
+    algorithm: str,
+    k: K,
+    features: Features,
+    exclude: Exclude,
+    scale: Scale,
+    params: Params,
+    seed: Seed,
+) -> Result:
+    reading, found, _ = _fit(context, t, ALGORITHMS[algorithm].any_order)
+    assert found.labels is not None
+    labels = reading.restored(found.labels)
+    return {"cluster": pa.array(labels, mask=labels < 0)}
+
+
+@table_function(_MODEL_COLUMNS, parallel=True)
+def _train_rows(
+    context: Context,
+    t: Table,
+    algorithm: str,
+    k: K,
+    features: Features,
+    exclude: Exclude,
+    scale: Scale,
+    params: Params,
+    seed: Seed,
+) -> Result:
+    # Where rows are the exemplars, their order decides ties.
+    return _model_row(context, len(t), *_fit(context, t, ALGORITHMS[algorithm].any_order and algorithm != "dbscan"))
+
+
+def _fit(context: Context, t: Rows, any_order: bool) -> tuple["Reading", "Clustering", dict[str, Any]]:
+    from dbmine.clusters.fitting import fit
+    from dbmine.clusters.points import refuse_many
+    from dbmine.clusters.reading import read
+
+    arguments = context.call.arguments
+    algorithm = ALGORITHMS[arguments["algorithm"]]
+    distance, options = algorithm_options(algorithm.name, arguments["params"])
+    if len(t) == 0:
+        raise InputError("t has no rows, so there is nothing to learn from")
+    if algorithm.instead:
+        refuse_many(len(t), f"'{algorithm.name}'", algorithm.instead)
+    reading = read(context, t, distance, any_order=any_order)
+    return reading, fit(reading.task, algorithm, arguments["k"], options), options
+
+
+def _model_row(context: Context, rows: int, reading: "Reading", found: "Clustering", options: dict[str, Any]) -> Result:
+    from dbmine.clusters.exemplars import Exemplars
+    from dbmine.models.fitting import with_distributions
+    from dbmine.models.format import to_json
+    from dbmine.models.model import Model, Part
+
+    part = Part(reading.space.encoding, Exemplars(reading.space, found))
+    model = Model(context.call.arguments["algorithm"], "clustering", (part,), rows, params=options | found.chosen)
+    model = with_distributions(model, reading.raw, reading.task.keys, context.work)
+    return {
+        **{name: [getattr(model, name)] for name in ("algorithm", "task", "rows")},
+        "features": pa.array([model.columns], pa.large_list(pa.large_string())),
+        "clusters": [int(found.clusters.max(initial=-1)) + 1],
+        "model": pa.array([to_json(model)], pa.large_string()),
+    }

@@ -1,0 +1,54 @@
+"""A call's rows as a `Task`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dbmine.bridge import Context, Rows
+from dbmine.clusters.options import Distance
+from dbmine.clusters.space import Space, learn_space
+from dbmine.clusters.task import Task
+from dbmine.features.feeds import raw_table
+from dbmine.features.raw import RawTable
+from dbmine.features.shuffling import row_keys
+from dbmine.runtime import Array
+
+_ALWAYS_SORTED_ROWS = 100_000  # up to here sorting is cheap, and makes even the rounding repeat
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The task's point i is row i of `raw`, and row `order[i]` of the input."""
+
+    raw: RawTable
+    space: Space
+    task: Task
+    order: Array | slice
+
+    def restored(self, values: Array) -> Array:
+        """A value for each point, in the order of the input."""
+        restored = np.empty_like(values)
+        restored[self.order] = values
+        return restored
+
+
+def read(
+    context: Context, t: Rows, distance: Distance, *, any_order: bool = False, ties: Array | None = None
+) -> Reading:
+    """Rows with equal features get their keys in the order of `ties`."""
+    return _reading(context, raw_table(context, "t", t), distance, any_order, ties)
+
+
+def _reading(context: Context, raw: RawTable, distance: Distance, any_order: bool, ties: Array | None) -> Reading:
+    arguments, work = context.call.arguments, context.work
+    seed = arguments.get("seed", 0)
+    turns = slice(None) if ties is None else np.argsort(ties, kind="stable")
+    keys = np.empty(len(raw), np.uint64)
+    keys[turns] = row_keys(len(raw), [column.values[turns] for column in raw.columns.values()], seed, work)
+    order: Array | slice = slice(None)
+    if not any_order or len(raw) <= _ALWAYS_SORTED_ROWS:
+        work.need(8 * len(raw) * (len(raw.columns) + 3))
+        order = np.argsort(keys)
+        raw, keys = raw.take(order), keys[order]
+    space = learn_space(raw, distance, scale=arguments["scale"], keep_all=bool(arguments["features"]), work=work)
+    return Reading(raw, space, Task(space.points(raw, work), keys, seed, work), order)
