@@ -1,13 +1,16 @@
 """Data mining inside DuckDB SQL."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 
 from dbmine import families as families  # declares every function
 from dbmine.bridge.register import register
 
-__all__ = ["connect", "register"]
+if TYPE_CHECKING:
+    from dbmine.charts.notebook import chart
+
+__all__ = ["chart", "connect", "register"]
 
 
 def connect(*args: Any, scheduler: str | None = None, **kwargs: Any) -> duckdb.DuckDBPyConnection:
@@ -18,3 +21,12 @@ def connect(*args: Any, scheduler: str | None = None, **kwargs: Any) -> duckdb.D
     except BaseException:
         connection.close()
         raise
+
+
+def __getattr__(name: str) -> Any:
+    """`chart` is imported on first use, to keep start-up short."""
+    if name != "chart":
+        raise AttributeError(f"module 'dbmine' has no attribute '{name}'")
+    from dbmine.charts.notebook import chart
+
+    return chart

@@ -13,6 +13,7 @@ FAMILIES = {
     "prepare": "Data preparation",
     "forecasting": "Forecasting",
     "decisions": "Decisions",
+    "charts": "Charts",
     "catalog": "Catalog",
 }
 

@@ -1,0 +1,1 @@
+"""A `Figure` for each way of drawing a relation."""
