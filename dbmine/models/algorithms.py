@@ -37,6 +37,15 @@ ALGORITHMS = {
     "baseline": Algorithm("constant:baseline", any_order=True),
     # Trees
     "boosting": Algorithm("trees.boosting:boosting", any_order=True),
+    "cart": Algorithm("trees.cart:cart", any_order=True),
+    "id3": Algorithm("trees.quinlan:id3", "classification", any_order=True),
+    "c45": Algorithm("trees.quinlan:c45", "classification", any_order=True),
+    "chaid": Algorithm("trees.chaid:chaid", "classification", any_order=True),
+    "quest": Algorithm("trees.quest:quest", "classification", any_order=True),
+    "oblique": Algorithm("trees.oblique:oblique", any_order=True),
+    "forest": Algorithm("trees.ensembles:forest"),
+    "bagging": Algorithm("trees.ensembles:bagging"),
+    "adaboost": Algorithm("trees.ensembles:adaboost", "classification"),
     # Linear terms
     # Cases, kernels, layers and rules
     "knn": Algorithm("cases:knn"),

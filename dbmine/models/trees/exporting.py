@@ -34,23 +34,24 @@ def outputs_sql(trees: Trees, encoding: Encoding) -> str:
     def total(roots: list[int], column: int) -> str:
         return sql.total([below(root, lambda leaf: sql.double(values[leaf, column])) for root in roots])
 
-    roots, width = nodes.roots.tolist(), values.shape[1]
+    def sums() -> str:
+        roots, width = nodes.roots.tolist(), values.shape[1]
+        if width == 1 or nodes.spreads:
+            each = [total(roots[turn :: trees.turns], column) for turn in range(trees.turns) for column in range(width)]
+            return f"[{', '.join(each)}]"
+        lists = [below(root, lambda leaf: f"[{', '.join(map(sql.double, values[leaf]))}]") for root in roots]
+        if len(lists) == 1:
+            return f"({lists[0]})"
+        each = [f"list_sum(list_transform(__trees, lambda __tree: __tree[{at + 1}]))" for at in range(width)]
+        return sql.let("__trees", f"[{', '.join(lists)}]", f"[{', '.join(each)}]")
+
     if trees.link == "softmax":
-        sums = ", ".join(total(roots[place :: trees.classes], 0) for place in range(trees.classes))
-        odds = sql.let("__sums", f"[{sums}]", "list_transform(__sums, lambda __sum: exp(__sum - list_max(__sums)))")
+        odds = sql.let("__sums", sums(), "list_transform(__sums, lambda __sum: exp(__sum - list_max(__sums)))")
         return sql.let("__odds", odds, "list_transform(__odds, lambda __own: __own / list_sum(__odds))")
     if trees.link == "logistic":
         shares = "[1 / (1 + exp(least(__sum, 700))), 1 / (1 + exp(least(-__sum, 700)))]"
-        return sql.let("__sum", total(roots, 0), shares)
-    if trees.link == "exp":
-        return f"[exp(least({total(roots, 0)}, 700))]"
-    if width == 1 or nodes.spreads:
-        return f"[{', '.join(total(roots, column) for column in range(width))}]"
-    lists = [below(root, lambda leaf: f"[{', '.join(map(sql.double, values[leaf]))}]") for root in roots]
-    if len(lists) == 1:
-        return f"({lists[0]})"
-    sums = ", ".join(f"list_sum(list_transform(__trees, lambda __tree: __tree[{at + 1}]))" for at in range(width))
-    return sql.let("__trees", f"[{', '.join(lists)}]", f"[{sums}]")
+        return sql.let("__sum", f"{sums()}[1]", shares)
+    return f"[exp(least({sums()}[1], 700))]" if trees.link == "exp" else sums()
 
 
 def _spread(cases: list[tuple[str, str]], shares: list[str]) -> str:

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from dbmine.features.encoding import Encoded
 from dbmine.models.shape import Training
 from dbmine.runtime import Array
 
 _STRATIFIED_ROWS = 100_000
+_PIECE_ROWS = 16_384
 
 
 def folds_of(training: Training, count: int) -> Array:
@@ -17,3 +19,9 @@ def folds_of(training: Training, count: int) -> Array:
     folds[np.lexsort((training.keys, strata))] = np.arange(len(training)) % count
     folds[np.bincount(strata)[strata] == 1] = -1
     return folds
+
+
+def pieces_of(training: Training) -> list[Encoded]:
+    """The rows in pieces to score again and again. Each piece keeps its matrix."""
+    training.work.need(8 * len(training) * len(training.encoding.features))
+    return [training.rows.take(slice(start, start + _PIECE_ROWS)) for start in range(0, len(training), _PIECE_ROWS)]

@@ -22,8 +22,8 @@ _LARGEST_EXPONENT = 700.0
 class Trees(Shape):
     """The outputs are `link` of the weighted sum of the values of the leaves that a row reaches.
 
-    Under 'softmax' a leaf has one value, and the trees take turns at the classes. Under 'logistic' the one sum is the
-    log odds of the second class.
+    Under 'logistic' the one sum is the log odds of the second class. Under 'softmax' a leaf has a value for each class,
+    or else only one, and the trees take turns at the classes.
     """
 
     kind = "trees"
@@ -40,15 +40,15 @@ class Trees(Shape):
         return np.asarray(self.values * np.repeat(self.weights, self.nodes.sizes)[self.nodes.leaves, None])
 
     @property
-    def sum_count(self) -> int:
-        return self.classes if self.link == "softmax" else int(self.values.shape[1])
+    def turns(self) -> int:
+        return self.classes if self.link == "softmax" and self.values.shape[1] == 1 else 1
 
     def outputs(self, rows: Encoded) -> Array:
         if not self._walk:
-            columns = np.arange(len(self.weights)) % (self.classes if self.link == "softmax" else 1)
+            columns = np.arange(len(self.weights)) % self.turns
             self._walk.append((map_of(self.nodes, rows.encoding, self.rows), self.weighted_values, columns))
         trees, values, columns = self._walk[0]
-        sums = np.zeros((len(rows), self.sum_count))
+        sums = np.zeros((len(rows), self.turns * self.values.shape[1]))
         add_leaves(trees, self.nodes.roots, rows.matrix, values, columns, sums)
         if self.link == "identity":  # a mean of ones may round to more than one
             return np.minimum(sums, 1.0) if self.classes and (len(columns) > 1 or self.nodes.spreads) else sums
@@ -73,7 +73,9 @@ class Trees(Shape):
         links = ("identity", "softmax", *["logistic"] * (classes == 2)) if classes else ("identity", "exp")
         link = cast(Link, stored.text("link", links))
         are_shares = classes > 0 and link == "identity"
-        values = stored.floats("values", len(nodes.leaves), classes if are_shares else 1)
+        values = stored.floats("values", len(nodes.leaves), None)
+        widths = (classes,) if are_shares else (1, classes) if link == "softmax" else (1,)
+        stored.require(values.shape[1] in widths, "values")
         weights = stored.floats("weights", len(nodes.sizes), least=0)
         stored.require((np.abs(values) < _LARGEST).all(), "values")
         stored.require((weights <= 1).all() and (not are_shares or np.isclose(weights.sum(), 1)), "weights")

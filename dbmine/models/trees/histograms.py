@@ -1,0 +1,162 @@
+"""Attribute-value-class sets (Gehrke, Ramakrishnan and Ganti's RainForest), and searching them for splits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from dbmine.models.trees.bins import Bins
+from dbmine.models.trees.level import Level
+from dbmine.runtime import Array, Work
+from dbmine.runtime.arrays import offsets_of
+from dbmine.runtime.kernel import kernel, trailing_zeros
+
+_BATCH_COST = 400_000
+
+
+class Sets(NamedTuple):
+    """For several pairs of a node and a feature, an entry for each bin that has rows, with the stats of those rows."""
+
+    offsets: Array  # of each pair's entries
+    bins: Array  # rising, so that an entry for missing values comes last
+    stats: Array
+    features: Array
+    is_category: Array
+    has_missing: Array
+
+
+class Verdicts(NamedTuple):
+    """The best split of each set. A number's routes rise with its bins."""
+
+    scores: Array  # higher is better, and -inf where there is no split
+    asides: Array  # a second figure, for methods that choose a feature by two
+    branches: Array
+    routes: Array  # for each entry, its branch
+
+    @classmethod
+    def blank(cls, sets: Sets) -> "Verdicts":
+        count = len(sets.features)
+        return cls(np.full(count, -np.inf), np.zeros(count), np.full(count, 2), np.zeros(len(sets.bins), np.uint16))
+
+
+Judge: TypeAlias = Callable[[Sets], Verdicts]
+
+
+@dataclass(frozen=True)
+class Search:
+    """Verdicts on pairs of a level's nodes and features."""
+
+    pairs: Array  # a row for each node and a column for each feature: the pair's place in `verdicts`, or -1
+    verdicts: Verdicts
+    offsets: Array
+    bins: Array
+
+    @property
+    def scores(self) -> Array:
+        return np.append(self.verdicts.scores, -np.inf)[self.pairs]
+
+    @property
+    def asides(self) -> Array:
+        return np.append(self.verdicts.asides, 0.0)[self.pairs]
+
+    def joined(self, other: "Search") -> "Search":
+        return Search(
+            np.where(other.pairs >= 0, other.pairs + len(self.verdicts.scores), self.pairs),
+            Verdicts(*map(np.concatenate, zip(self.verdicts, other.verdicts, strict=True))),
+            np.concatenate([self.offsets, other.offsets[1:] + self.offsets[-1]]),
+            np.concatenate([self.bins, other.bins]),
+        )
+
+
+def search(bins: Bins, level: Level, judge: Judge, work: Work, wanted: Array | None = None) -> Search:
+    """Judge each pair, or those that are `wanted`. Feature by feature, so that its codes stay in the cache."""
+    shape = len(bins.counts), level.node_count
+    features, nodes = np.divmod(
+        np.arange(shape[0] * shape[1]) if wanted is None else np.flatnonzero(wanted.T), shape[1]
+    )
+    sizes = (level.offsets[1:] - level.offsets[:-1])[nodes]
+    entries = np.minimum(sizes, bins.counts[features] + 1)
+    costs = np.cumsum(sizes + entries * level.width)
+    bounds = [0, len(nodes)]
+    if costs[-1] > _BATCH_COST:
+        work.need(8 * int(entries.sum()) + 100 * len(nodes))
+        bounds = np.unique([*costs.searchsorted(range(0, costs[-1], _BATCH_COST), "right"), len(nodes)]).tolist()
+
+    def judge_batch(batch: slice) -> tuple[Array, ...]:
+        sets = _sets(bins, level, nodes[batch], features[batch], int(entries[batch].sum()))
+        return *judge(sets), sets.offsets[1:] - sets.offsets[:-1], sets.bins
+
+    found = work.map(judge_batch, [slice(*each) for each in pairwise(bounds)])
+    *verdicts, counts, codes = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
+    pairs = np.full(shape[::-1], -1)
+    pairs[nodes, features] = np.arange(len(nodes))
+    return Search(pairs, Verdicts(*verdicts), offsets_of(counts), codes)
+
+
+def _sets(bins: Bins, level: Level, nodes: Array, features: Array, most: int) -> Sets:
+    offsets, has_missing = np.zeros(len(nodes) + 1, np.int64), np.zeros(len(nodes), bool)
+    codes, stats = np.empty(most + 1, np.uint16), np.empty((most + 1, level.width))
+    _count(bins.codes, bins.counts, level, nodes, features, offsets, codes, stats, has_missing)
+    return Sets(offsets, codes[: offsets[-1]], stats[: offsets[-1]], features, bins.is_category[features], has_missing)
+
+
+@kernel
+def _count(
+    codes: Array,
+    counts: Array,
+    level: Level,
+    nodes: Array,
+    features: Array,
+    offsets: Array,
+    bins: Array,
+    stats: Array,
+    has_missing: Array,
+) -> None:
+    """Sum each pair's rows into a histogram, then move its filled bins out. A small node marks those that it fills."""
+    starts, rows, labels, values, weights, width = level
+    most = 0
+    for feature in features:
+        most = max(most, counts[feature] + 1)
+    histogram, marks = np.zeros((most, width)), np.zeros(most // 64 + 1, np.uint64)
+    one, entry = np.uint64(1), 0
+    for pair in range(len(nodes)):
+        feature, size = np.uint64(features[pair]), counts[features[pair]] + 1
+        start, end = np.uint64(starts[nodes[pair]]), np.uint64(starts[nodes[pair] + 1])
+        if len(labels) == 0:
+            for at in range(start, end):
+                code, weight = codes[feature, rows[at]], weights[at] if len(weights) else 1.0
+                histogram[code, 0] += weight
+                histogram[code, 1] += weight * values[at]
+        elif len(weights):
+            for at in range(start, end):
+                histogram[codes[feature, rows[at]], labels[at] + one] += weights[at]
+        else:
+            for at in range(start, end):
+                histogram[codes[feature, rows[at]], labels[at] + one] += 1.0
+        low, high = 0, (size - 1) >> 6
+        if np.int64(end - start) < size:
+            low, high = high, low
+            for at in range(start, end):
+                code = codes[feature, rows[at]]
+                marks[code >> 6] |= one << np.uint64(code & 63)
+                low, high = min(low, code >> 6), max(high, code >> 6)
+        else:
+            for word in range(high + 1):
+                marks[word] = ~np.uint64(0) >> np.uint64(max(64 * word + 64 - size, 0))
+        for word in range(low, high + 1):
+            bits, marks[word] = marks[word], 0
+            while bits:
+                code, place = np.uint64(64 * word + trailing_zeros(bits)), np.uint64(entry)
+                bits &= bits - one
+                total = 0.0
+                for column in range(np.uint64(width)):
+                    total += histogram[code, column]
+                    stats[place, column], histogram[code, column] = histogram[code, column], 0.0
+                if len(labels):
+                    stats[place, 0] = total
+                bins[place] = code
+                entry += stats[place, 0] > 0
+        offsets[pair + 1] = entry
+        has_missing[pair] = entry > offsets[pair] and bins[entry - 1] == size - 1
