@@ -42,6 +42,7 @@ from dbmine.models.training_feeds import (
     TextFeatures,
     Weight,
 )
+from dbmine.models.trees import functions as tree_functions  # noqa: F401
 from dbmine.runtime import InputError
 
 

@@ -6,12 +6,28 @@ from typing import Any
 import numpy as np
 
 from dbmine.features.encoding import Encoding
-from dbmine.models.model import likeliest
+from dbmine.models.constant import Constant
+from dbmine.models.model import Model, likeliest
 from dbmine.models.shape import Rule
 from dbmine.models.trees.conditions import Condition, branch_conditions
 from dbmine.models.trees.nodes import Nodes
 from dbmine.models.trees.shape import Trees
 from dbmine.runtime import Array
+
+
+def tree_of(model: Model) -> Trees | None:
+    """A model that had nothing to learn from, as one group of many may, is a lone leaf."""
+    shape = model.parts[0].shape if len(model.parts) == 1 else None
+    if isinstance(shape, Constant):
+        leaf = Nodes(np.ones(1, int), np.zeros(1, int), *np.empty((4, 0), int))
+        return Trees(
+            leaf, shape.values[None], np.ones(1), len(model.parts[0].classes), rows=np.array([model.rows or 1])
+        )
+    return shape if isinstance(shape, Trees) and shape.is_one_tree else None
+
+
+def rules_of(model: Model) -> list[Rule] | None:
+    return (tree_of(model) or model.parts[0].shape).rules(model.parts[0].encoding) if len(model.parts) == 1 else None
 
 
 def leaf_rules(tree: Trees, encoding: Encoding) -> list[Rule]:

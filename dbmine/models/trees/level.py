@@ -3,7 +3,7 @@
 Rows are summed as *stats*: their weight, followed by the weight of each class, or by the weighted sum of the target.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -86,7 +86,8 @@ def _sum_up(level: Level, taken: Array, firsts: Array, children: Children, first
             if taken[at] == EVERY_BRANCH:
                 spread += 1
                 continue
-            child, weight = np.uint64(first + taken[at]), weights[at] if is_weighted else 1.0
+            child: Any = np.uint64(first + taken[at])
+            weight = weights[at] if is_weighted else 1.0
             if has_classes:
                 stats[child, np.uint64(1 + labels[at])] += weight
             else:

@@ -201,4 +201,4 @@ def _boundary(two: Array) -> float:
     first, second = max(two[0, 2] / two[0, 0], floor), max(two[1, 2] / two[1, 0], floor)
     a, b = first - second, -2 * half * (first + second)
     c = a * half * half + 2 * first * second * math.log(two[0, 0] / two[1, 0] * math.sqrt(second / first))
-    return middle + 2 * c / (math.sqrt(b * b - 4 * a * c) - b)
+    return float(middle + 2 * c / (math.sqrt(b * b - 4 * a * c) - b))
