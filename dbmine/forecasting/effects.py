@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dbmine.forecasting.seasons import Component, phase_means
+from dbmine.forecasting.seasons import Component
 from dbmine.forecasting.trend import EXACT, filtered, whitened
 from dbmine.runtime import Array
 
@@ -71,9 +71,13 @@ def _waves(years: Array, harmonics: int) -> Array:
 
 
 def _without_line_and_season(table: Array, is_known: Array, period: int) -> Array:
-    table = np.where(is_known[:, None], np.column_stack([table, np.arange(len(table))]), np.nan)
-    for column in table.T:
-        column -= phase_means(column, period)
+    """Rows that are not known become 0."""
+    steps, size = np.flatnonzero(is_known), len(table)
+    cycles = np.zeros((-(-size // period), period, table.shape[1] + 1))
+    rows = cycles.reshape(-1, cycles.shape[2])
+    rows[steps, :-1], rows[steps, -1] = table[steps], steps
+    cycles -= cycles.sum(0) / np.bincount(steps % period, minlength=period).clip(1)[:, None]
+    table = rows[:size]
     table[~is_known] = 0
     line = table[:, -1]
     return np.asarray(table[:, :-1] - np.outer(line, line @ table[:, :-1] / (line @ line + EXACT)))

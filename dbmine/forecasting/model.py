@@ -7,11 +7,13 @@ from scipy.special import stdtrit
 
 from dbmine.forecasting.effects import calendar_effects
 from dbmine.forecasting.seasons import Component, season
+from dbmine.forecasting.spikes import spikes
 from dbmine.forecasting.trend import TRUST, extend_trend
 from dbmine.runtime import Array, Work
 
 _LOG_ODDS = 1.0  # that a positive series' parts multiply, before any data
 _WIDENING = 1.05  # real series break with their past more often than any model of that past expects
+_LEAST_FOR_GROWTH = 8  # fewer values, such as a launch's first, are no ground for compounding
 _LEAST_CLOSURES = 2
 
 
@@ -28,13 +30,16 @@ def predict(values: Array, calendar: Calendar, horizon: int, confidence: float, 
     least, most = np.nanmin(values), np.nanmax(values)
     is_closed = _closures(values, calendar, horizon)
     values = np.where(is_closed[: len(values)], np.nan, values)
+    period = max((each for each in calendar.periods if 2 * each <= len(values)), default=1)
+    year = None if calendar.years is None else (len(calendar.years) - 1) / np.ptp(calendar.years)
+    values[spikes(values, period, year, calendar.holidays[: len(values)].any(1))] = np.nan
     known = values[values == values]
     if known.min() == known.max():
         found = np.full((3, horizon), known[0])
         found[1:] = known[0] if len(known) > 1 else np.nan
     else:
         found, evidence = _additive(values, calendar, horizon, confidence, work)
-        if known.min() > 0:
+        if known.min() > 0 and len(known) >= _LEAST_FOR_GROWTH:
             logs, log_evidence = _additive(np.log(values), calendar, horizon, confidence, work)
             log_evidence -= TRUST * np.log(known[1:]).sum()
             share = 0.5 + 0.5 * np.tanh((TRUST * (log_evidence - evidence) + _LOG_ODDS) / 2)

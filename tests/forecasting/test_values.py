@@ -165,3 +165,19 @@ def test_the_filters_match_a_general_kalman_filter():
     found = trend.extend_trend(values, 4, stop)
     assert found.mean == approx(mean, abs=1e-5)
     assert found.variance == approx(np.average(variances + (means - mean) ** 2, 0, weights), abs=1e-4)
+
+
+def test_a_lone_spike_is_ignored_but_a_yearly_one_is_kept(forecast):
+    truth = 100 + 10 * wave(214, 7)
+    past = truth[:200] + np.random.default_rng(0).normal(size=200)
+    past[[40, 198]] += 300
+    found, lower, upper = forecast(days(200), past, 14)
+    assert found == approx(truth[200:], abs=1.5)
+    assert (upper - lower).max() < 6
+    peaks = 100 + 80 * (np.arange(208) % 52 == 20) + np.random.default_rng(0).normal(size=208)
+    found = forecast(days(208, 7), peaks, 52)[0]
+    assert (found.argmax(), found.max() > 140) == (20, True)
+
+
+def test_a_launch_is_not_compounded(forecast):
+    assert 90 < forecast(months(3), [3, 20, 90], 12)[0, -1] < 1000
