@@ -1,10 +1,12 @@
 """Decision analysis from table to table, and its answers beside those of independent libraries.
 
 python benchmarks/decisions.py speed
+python benchmarks/decisions.py search   # the nearest-neighbour search alone, beside scikit-learn
 python benchmarks/decisions.py check    # needs ahpy, pref_voting and pymcdm
 """
 
 import itertools
+import os
 import sys
 from functools import partial
 
@@ -13,6 +15,8 @@ import pyarrow as pa
 from harness import best_seconds, print_table
 
 import dbmine
+from dbmine.features.neighbours import Neighbours
+from dbmine.runtime import Work
 
 
 def seconds(con, query, repeats=3):
@@ -58,6 +62,23 @@ def tables(con):
     yield name, "`maut`", seconds(con, "FROM maut('t', {'x0': 1, 'x1': 2, 'x2': 3, 'x3': 4})")
     yield name, "`polano`", seconds(con, "FROM polano('t', {'x0': [9, 60], 'x1': [80, 20]})")
     yield name, "`similar_cases`, 10,000 queries", seconds(con, "FROM similar_cases('t', 'q')", 2)
+
+
+def searches():
+    from sklearn.neighbors import NearestNeighbors
+
+    def ours(cases, queries):
+        return Neighbours(cases, work).nearest(queries, 5, work).cases
+
+    def theirs(cases, queries):
+        return NearestNeighbors(n_neighbors=5, n_jobs=-1).fit(cases).kneighbors(queries)[1]
+
+    work, random = Work("search", os.cpu_count(), 1 << 33), np.random.default_rng(0)
+    for count, asked, width in (1_000_000, 100_000, 3), (100_000, 10_000, 8), (100_000, 4096, 20), (100_000, 4096, 100):
+        rows = random.normal(size=(count, width)), random.normal(size=(asked, width))
+        assert (ours(*rows) == theirs(*rows)).all()
+        times = [f"{best_seconds(partial(search, *rows), 2):.2f}" for search in (ours, theirs)]
+        yield f"{count:,}", f"{asked:,}", width, *times
 
 
 def ahp_gap(con, random):
@@ -134,6 +155,8 @@ if __name__ == "__main__":
     with dbmine.connect() as connection:
         if sys.argv[1:] == ["speed"]:
             print_table(["Table", "Call", "Seconds"], itertools.chain(ranks(connection), tables(connection)))
+        elif sys.argv[1:] == ["search"]:
+            print_table(["Cases", "Queries", "Columns", "dbmine", "scikit-learn"], searches())
         elif sys.argv[1:] == ["check"]:
             print_table(["Method", "Against", "Largest difference in 50 random cases"], check(connection))
         else:

@@ -84,20 +84,21 @@ def accuracy(every):
 
 
 def speed():
-    cases = [(1000, 60, "MONTH", 12), (10000, 60, "MONTH", 12), (1000, 730, "DAY", 7), (1, 100_000, "HOUR", 24)]
+    cases = [(1000, 60, "MONTH", 12), (1000, 730, "DAY", 7), (1, 100_000, "HOUR", 24)]
     for groups, steps, unit, period in cases:
         with dbmine.connect() as con:
             con.execute(f"""CREATE TABLE t AS SELECT g, TIMESTAMP '2010-01-01' + INTERVAL (i) {unit} AS time,
                 100 + g % 50 + 20 * i / {steps} + 15 * sin(2 * pi() * i / {period})
                 + hash(g || ' ' || i) % 1000 / 100 AS y FROM range({groups}) a(g), range({steps}) b(i)""")
             call = "CREATE OR REPLACE TABLE result AS FROM forecast('t', 'time', 'y', 12, group_by := ['g'])"
-            ours = best_seconds(partial(con.execute, call), 1 if groups > 1000 else 2)
+            ours = best_seconds(partial(con.execute, call), 2)
             sample = con.execute("SELECT list(y ORDER BY time) FROM t WHERE g < 10 GROUP BY g").fetchall()
         theirs = []
         for peer in ets, theta:
             if peer is ets and steps > 1000:
                 theirs.append("not run")
                 continue
+            peer(sample[0][0][:100], period, 12)  # the first call loads modules
             start = time.perf_counter()
             for (past,) in sample:
                 peer(past, period, 12)

@@ -1,14 +1,18 @@
 """Case-based reasoning in SQL."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import reduce
 from typing import Annotated
 
 import numpy as np
 
 from dbmine.bridge import (
     Call,
+    Column,
     Context,
     Feed,
+    Label,
     Range,
     Reads,
     Result,
@@ -28,10 +32,25 @@ from dbmine.runtime.work import MAX_RESULTS
 _MATCH = {"__dbmine_query": "BIGINT", "__dbmine_case": "BIGINT", "__dbmine_similarity": "DOUBLE", POSITION: "BIGINT"}
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Folded(Label):
+    """Text as a collation compares it."""
+
+    folds: tuple[str, ...]
+
+    def select(self, sql: str, column: Column) -> str:
+        return reduce(lambda text, fold: builtin(fold, text), self.folds, super().select(sql, column))
+
+
 def _compared(relation: str) -> Callable[[Call], dict[str, Feed]]:
     def feeds(call: Call) -> dict[str, Feed]:
         columns = [call.schemas[relation].column(name) for name in call.arguments["columns"]]
-        return {POSITION: Feed(), **feeds_of(columns, relation)}
+        found = feeds_of(columns, relation)
+        for column, (name, feed) in zip(columns, found.items(), strict=True):
+            folds = {fold for schema in call.schemas.values() for fold in schema.column(column.name).folds}
+            if folds and column.type == "VARCHAR" and isinstance(feed, Label):
+                found[name] = _Folded(feed.domain, column=column.name, nullable=True, folds=tuple(sorted(folds)))
+        return {POSITION: Feed(), **found}
 
     return feeds
 

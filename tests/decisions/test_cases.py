@@ -45,6 +45,11 @@ def test_a_constant_matches_only_itself(sql, repairs):
     assert [matches(sql, f"{age} AS age") for age in (2, 2.001)] == [[("r1", 1)], [("r1", 0)]]
 
 
+def test_text_is_compared_under_its_collation(sql, repairs):
+    assert matches(sql, "'FAN' AS machine", ", k := 1") == [("r1", 0)]
+    assert matches(sql, "'FAN' COLLATE NOCASE AS machine", ", k := 1") == [("r3", 1)]
+
+
 def test_a_query_is_matched_within_its_group(sql, repairs):
     query = "unnest(['fan', 'mill', 'pump']) AS machine, 9 AS age"
     assert matches(sql, query, ", k := 1, group_by := ['machine']") == [("r3", 0), (None, None), ("r2", 0.875)]
