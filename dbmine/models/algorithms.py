@@ -47,6 +47,8 @@ ALGORITHMS = {
     "bagging": Algorithm("trees.ensembles:bagging"),
     "adaboost": Algorithm("trees.ensembles:adaboost", "classification"),
     # Linear terms
+    "linear": Algorithm("terms.regression:linear", "regression", any_order=True, takes_bags=True),
+    "logistic": Algorithm("terms.regression:logistic", "classification", any_order=True, takes_bags=True),
     # Cases, kernels, layers and rules
     "knn": Algorithm("cases:knn"),
     "svm": Algorithm("kernels.svm:svm"),

@@ -16,6 +16,7 @@ SHAPES = {
     # Trees
     "trees": "dbmine.models.trees.shape:Trees",
     # Linear terms
+    "terms": "dbmine.models.terms.shape:Terms",
     # Cases, kernels, layers and rules
     "cases": "dbmine.models.cases:Cases",
     "kernels": "dbmine.models.kernels.shape:Kernels",
