@@ -73,6 +73,14 @@ def quote(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def view_queries(schema: str) -> dict[str, str]:
+    """The query of each of a crawl's views, given the quoted name of its schema."""
+    return {
+        view: _GRAPH.format(schema=schema, html_types=HTML_TYPES, condition=condition)
+        for view, condition in _VIEWS.items()
+    }
+
+
 def open_schema(cursor: duckdb.DuckDBPyConnection, schema: str) -> tuple[str, str]:
     """Create a crawl's tables, or check those that are there. Returns their schema's full name and their file."""
     if not schema:
@@ -132,8 +140,7 @@ def _create_with(cursor: duckdb.DuckDBPyConnection, full_name: str, schema: str,
     for table, columns in TABLES.items():
         definitions = [f"{quote(name)} {kind} {codecs.get(name, '')}" for name, kind in columns.items()]
         cursor.execute(f"CREATE TABLE {full_name}.{table} ({', '.join(definitions)})")
-    for view, condition in _VIEWS.items():  # without the catalog's name, which changes with the file's
-        query = _GRAPH.format(schema=schema, html_types=HTML_TYPES, condition=condition)
+    for view, query in view_queries(schema).items():  # without the catalog's name, which changes with the file's
         cursor.execute(f"CREATE VIEW {full_name}.{view} AS {query}")
     state = f"('format', '{FORMAT_VERSION}'), ('id', '{uuid.uuid4()}')" + ", ('made the schema', 'true')" * is_new
     cursor.execute(f"INSERT INTO {full_name}.crawl_state VALUES {state}; COMMIT")
