@@ -13,6 +13,7 @@ from dbmine.cli.connecting import connect
 from dbmine.cli.crawl_options import crawl_options
 from dbmine.cli.demo import run_demo
 from dbmine.cli.output import PRINTERS, Printer, disarm
+from dbmine.cli.reporting import report_on
 from dbmine.cli.statements import CtrlC, one_line, read_script, run_script
 
 _database = click.argument("database", metavar="DB")
@@ -90,12 +91,27 @@ def crawl(database: str, urls: tuple[str, ...], form: str | None, **options: Any
 
 
 @commands.command()
+@click.argument("database", metavar="DB", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option(
+    "-o",
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="report.html",
+    show_default=True,
+    help="The page to write.",
+)
+def report(database: Path, out: Path) -> None:
+    """Describe the crawls, tables and models in DB on one page that needs no network. Only reads DB."""
+    report_on(database, out)
+
+
+@commands.command()
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
     default="dbmine-demo",
     show_default=True,
-    help="The folder for demo.duckdb.",
+    help="The folder for demo.duckdb and report.html.",
 )
 def demo(out: Path) -> None:
     """Crawl and mine a small site that ships with dbmine. Needs no network."""

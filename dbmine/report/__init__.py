@@ -1,0 +1,1 @@
+"""One page that describes a database: its crawls, tables and models."""
