@@ -52,7 +52,7 @@ FROM reducts('loans', 'loan') ORDER BY size;
 
 -- Train a model on half of the customers, and judge it on the others.
 CREATE TABLE customers AS SELECT i AS id, i * 7 % 72 AS months, i * 13 % 9 AS complaints,
-    months + i * 31 % 23 < 8 * complaints AS churned FROM range(1000) r(i);
+    months + hash(i) % 23 < 8 * complaints AS churned FROM range(1000) r(i);
 CREATE TABLE churn_model AS FROM train('(FROM customers WHERE id < 500)', 'churned', exclude := ['id']);
 SELECT metric, round(value, 3) AS value FROM evaluate('churn_model', '(FROM customers WHERE id >= 500)')
 WHERE metric IN ('accuracy', 'auc');

@@ -67,7 +67,7 @@ def crawl_sections(mirror: Mirror, schema: str) -> list[Section]:
         ORDER BY kind DESC, trap, url"""
     word_sets = """
         SELECT words, documents, expected, interest
-        FROM unusual_word_sets({pages_text}, min_docs := {least}, max_size := 2, top := 15, max_shared := 0)"""
+        FROM unusual_word_sets({pages_text}, min_docs := {least}, max_size := 2, top := 10, max_shared := 0)"""
     [(documents,)] = mirror.con.execute(f"SELECT count(text) FROM {names['pages']}").fetchall()
     return [
         Section("Totals", "", _query(totals, **names), shown_as="figures"),
@@ -103,7 +103,7 @@ def crawl_sections(mirror: Mirror, schema: str) -> list[Section]:
 
 def table_sections(name: str) -> list[Section]:
     profile = """
-        SELECT column_name, type, missing, distinct_values, min, median, mean, max, mode, histogram, warning
+        SELECT column_name, type, missing, distinct_values, median, mean, min, max, mode, histogram, warning
         FROM profile({name})"""
     return [Section("Profile", "", _query(profile, name=literal(name)), "It has no rows.", most_rows=None)]
 

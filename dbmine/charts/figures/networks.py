@@ -153,12 +153,12 @@ class Rules(Figure):
 
 def _network(nodes: list[Node], arrows: list[Arrow], measure: str) -> Spec:
     """A node's box holds its disc, its label and room for its arrows. The label takes the side with fewer of them."""
-    width = min(max(135 * math.sqrt(len(nodes)), 360), 1800)
-    canvas = width, width * 0.68
     links = [(arrow.start, arrow.end) for arrow in arrows]
     boxes = np.array([(max(6.2 * len(node.label or ""), 2 * node.radius), 2 * node.radius) for node in nodes])
     boxes += [(10, 4 + 2 * _LABEL_HEIGHT * (node.label is not None)) for node in nodes]
     boxes += np.minimum(3 * np.bincount(np.ravel(links), minlength=len(nodes)), 45)[:, None]
+    side = max(115 * math.sqrt(len(nodes)), 300)
+    canvas = side + boxes[:, 0].max(), side * 0.8
     middles = place_nodes(links, boxes, canvas)
     downward = np.zeros(len(nodes))
     for start, end in links:
