@@ -18,7 +18,7 @@ from dbmine.bridge.call import POSITION, Call
 from dbmine.bridge.declare import Result
 from dbmine.bridge.dictionary import Dictionary
 from dbmine.bridge.feeds import Key, KeyOf, Rows
-from dbmine.bridge.intake import Intake
+from dbmine.bridge.intake import Intake, OrderedIntake
 from dbmine.bridge.results import CARRIERS, ResultColumn, carrier_of, look_up, map_leaves, row_count, to_arrow
 from dbmine.runtime import Array, Cancelled, InputError, Work
 from dbmine.runtime.texts import Spool
@@ -54,8 +54,11 @@ class Run:
         self._dictionaries = {domain: Dictionary(self.work) for domain in call.domains}
         self._spool = Spool(self.work)
         self._intakes = [
-            Intake(inputs, self._dictionaries, self._spool, self.work, call.function.relations[relation].spills(call))
-            for relation, inputs in call.inputs.items()
+            (OrderedIntake if reads.order else Intake)(
+                call.inputs[relation], self._dictionaries, self._spool, self.work, reads.spills(call)
+            )
+            for relation, reads in call.function.relations.items()
+            if relation in call.inputs
         ]
 
     def receive(self, relation: int, count: int, columns: tuple[Any, ...]) -> None:
