@@ -52,11 +52,11 @@ class Neighbours:
         rows = self._checked(cases)
         self._scan: _Scan | None = None
         if weights is not None:
-            self._tree = _grow(np.where(np.isnan(rows), MISSING_CASE, rows), self._weights, work.stop)
+            self._tree = grow_tree(np.where(np.isnan(rows), MISSING_CASE, rows), self._weights, work.stop)
         elif width > MAX_TREE_COLUMNS and self._count:
             self._scan = _Scan(rows)
         else:
-            self._tree = _grow(rows.copy(), self._weights, work.stop)
+            self._tree = grow_tree(rows.copy(), self._weights, work.stop)
             work.check()
             if self._count > PROBES * LEAF_ROWS and self._visited_share(rows, work) * TREE_ROW_COST > 1:
                 self._scan = _Scan(rows)
@@ -137,7 +137,7 @@ class _Tree(NamedTuple):
     cases: Numbers
 
 
-def _grow(rows: Floats, weights: Floats, stop: NDArray[np.uint8]) -> _Tree:
+def grow_tree(rows: Floats, weights: Floats, stop: NDArray[np.uint8]) -> _Tree:
     """Index `rows`, which this overwrites."""
     cases = np.arange(len(rows))
     nodes, cuts = np.empty((2 * len(rows) + 1, 5), np.int64), np.empty(2 * len(rows) + 1)
