@@ -13,21 +13,25 @@ if TYPE_CHECKING:
 
 
 class VectorLayout:
-    """All numbers travel as one list, which Arrow hands over as a matrix, and each text column by itself."""
+    """All numbers travel as one list, which Arrow hands over as a matrix, and each text column by itself.
+
+    A list column travels as JSON text.
+    """
 
     def __init__(self, columns: Sequence[Column]) -> None:
-        self.numbers = [column for column in columns if not is_textual(column.type)]
-        self.texts = [column for column in columns if is_textual(column.type)]
+        self.texts = [column for column in columns if is_textual(column.type) or column.is_list]
+        self.numbers = [column for column in columns if not (is_textual(column.type) or column.is_list)]
         self._places = {column.name.lower(): place for place, column in enumerate(self.numbers)}
 
     def sql(self, alias: str, wanted: str) -> list[str]:
         """The UDF's arguments. `wanted` is a list of a BOOLEAN for each of `texts`; the others are not copied."""
         nan = "'NaN'::DOUBLE"
         numbers = [number_sql(f"{alias}.{identifier(each.name)}", each.type) for each in self.numbers]
-        texts = [
-            f"CASE WHEN {wanted}[{place}] THEN {alias}.{identifier(column.name)}::VARCHAR END"
-            for place, column in enumerate(self.texts, 1)
-        ]
+        texts = []
+        for place, column in enumerate(self.texts, 1):
+            sql = f"{alias}.{identifier(column.name)}"
+            sql = builtin("to_json", sql) if column.is_list else sql
+            texts.append(f"CASE WHEN {wanted}[{place}] THEN {sql}::VARCHAR END")
         return [builtin("list_value", *[f"coalesce({number}, {nan})" for number in numbers] or [nan]), *texts]
 
     def read(self, count: int, vectors: Sequence[Any]) -> "RawTable":

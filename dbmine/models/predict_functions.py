@@ -48,6 +48,12 @@ def has_classes(call: Call) -> bool:
     return planned_model(call) in ("classification", "undecided")
 
 
+def _layout(call: Call) -> VectorLayout:
+    """Only a clustering model can read a list."""
+    lists = [each for each in call.schemas["t"].columns if each.is_list and planned_model(call) == "clustering"]
+    return VectorLayout([*usable_columns(call, "t"), *lists])
+
+
 def _loaded_feeds(call: Call) -> dict[str, Feed]:
     keys = {f"key {name}": Key(f"key {name}", column=name, nullable=True) for name in model_groups(call)}
     classes = {"classes": KeyList("class", column="classes", nullable=True)} if has_classes(call) else {}
@@ -78,6 +84,8 @@ def _load_models(
 
     call, keys = context.call, {name: model[name] for name in context.call.own_outputs if name.startswith("key ")}
     if len(model) == 0:
+        if call.name == "cluster":  # which has trained on the same rows, so there are none
+            return {}
         raise InputError("model has no rows")
     if len(set(zip(*keys.values(), strict=True)) or [()]) < len(model):
         raise several_models(call)
@@ -95,7 +103,7 @@ def _load_models(
         ):
             raise InputError("the model's columns do not fit its JSON. Keep them as they came, one task to a table")
         check_threshold(each.positive, threshold)
-    layout = VectorLayout(usable_columns(call, "t"))
+    layout = _layout(call)
     wanted = {name.lower(): name for each in models for name in each.columns}
     require_columns(wanted.values(), [column.name for column in (*layout.numbers, *layout.texts)])
     worth = None if costs is None else worth_matrix(costs["actual"], costs["predicted"], costs["value"], label_count)
@@ -136,6 +144,13 @@ def predict(
     """
     if costs and (threshold is not None or not has_classes(call)):
         raise InputError("costs needs a classifier, and takes the place of threshold")
+    return scoring_query(call, model, t, _own_columns(call, t), threshold, costs)
+
+
+def scoring_query(
+    call: Call, model: Source, t: Source, own: dict[str, str], threshold: Threshold = None, costs: Source | None = None
+) -> str:
+    """The rows of `t` with `own`, which are expressions of `t.__dbmine_answer`."""
     columns_only = f"(FROM {t.sql} LIMIT 0)"
     loaded = call.step(
         _load_models, model=model.argument, t=columns_only, threshold=threshold, costs=costs and costs.argument
@@ -148,10 +163,10 @@ def predict(
         # Sorted, so that a vector holds the rows of few models.
         rows = f"""(SELECT t.*, coalesce(m.number, -1) AS __dbmine_number
             FROM {t.sql} LEFT JOIN __dbmine_models m ON {same} ORDER BY __dbmine_number)"""
-    vectors = VectorLayout(usable_columns(call, "t")).sql("t", "loaded.wanted")
+    vectors = _layout(call).sql("t", "loaded.wanted")
     return f"""
         WITH __dbmine_models AS MATERIALIZED (FROM {loaded})
-        SELECT {t.with_columns(_own_columns(call, t))} FROM (
+        SELECT {t.with_columns(own)} FROM (
             SELECT t.*, loaded.labels AS __dbmine_labels,
                 {mapped("loaded.handle", "t.__dbmine_number", *vectors)} AS __dbmine_answer
             FROM {rows} t, (SELECT handle, wanted, labels FROM __dbmine_models WHERE number = 0) loaded
