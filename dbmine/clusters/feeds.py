@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from dbmine.bridge import Call, Column, Feed, Label, Range, Reads, Rows, builtin
+from dbmine.bridge import Call, Column, Feed, Label, Range, Reads, Rows, Text, builtin, identifier
 from dbmine.clusters.options import AlgorithmName, Given, split_params
 from dbmine.features.feeds import feature_columns, feeds_of, named_columns
 from dbmine.features.types import family_of, is_textual
@@ -15,7 +15,17 @@ _ROLES = ("cluster", "label")
 @dataclass(frozen=True)
 class _JsonLabel(Label):
     def select(self, sql: str, column: Column) -> str:
-        return f"{builtin('to_json', sql)}::VARCHAR"
+        return _json(sql)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _JsonText(Text):
+    def select(self, sql: str, column: Column) -> str:
+        return _json(sql)
+
+
+def _json(sql: str) -> str:
+    return f"{builtin('to_json', sql)}::VARCHAR"
 
 
 def measured_columns(call: Call) -> list[Column]:
@@ -53,7 +63,24 @@ def point_feeds(call: Call) -> dict[str, Feed]:
     return feeds
 
 
+def _stream_feeds(call: Call) -> dict[str, Feed]:
+    """Text waits on disk, where a label's values would stay in memory. But only labels can be grouped there."""
+    kinds: dict[type, type[Text]] = {} if call.group_columns else {Label: Text, _JsonLabel: _JsonText}
+    feeds = point_feeds(call).items()
+    return {name: kinds[type(feed)](column=feed.column) if type(feed) in kinds else feed for name, feed in feeds}
+
+
+def _shuffled(call: Call) -> list[str]:
+    values = []
+    for each in call.inputs["t"]:
+        if each.name in call.feeds["t"]:
+            sql = each.feed.select(f"source.{identifier(each.column.name)}", each.column)
+            values.append(builtin("encode", sql) if isinstance(each.feed, Label | Text) else sql)  # no collation
+    return [builtin("hash", builtin("xor", builtin("hash", *values), f"{call.arguments['seed'] % 2**64}::UBIGINT"))]
+
+
 Table = Annotated[Rows, Reads(point_feeds), "One row a case."]
+Stream = Annotated[Rows, Reads(_stream_feeds, spills=True, order=_shuffled)]
 AlgorithmArgument = Annotated[AlgorithmName, "How to cluster."]
 K = Annotated[
     int | None,

@@ -1,15 +1,18 @@
 """Clusters in SQL: finding and storing them here, and judging them in `report_functions`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+import numpy as np
 import pyarrow as pa
 
 from dbmine.bridge import Call, Context, Reads, Result, Rows, Source, row_function, sql_function, table_function
 from dbmine.clusters import report_functions as report_functions
-from dbmine.clusters.feeds import AlgorithmArgument, K, Params, Scale, Table, point_feeds
-from dbmine.clusters.options import ALGORITHMS, algorithm_options
+from dbmine.clusters.feeds import AlgorithmArgument, DistanceParams, K, Params, Scale, Stream, Table, point_feeds
+from dbmine.clusters.options import ALGORITHMS, algorithm_options, only_distance
 from dbmine.features.feeds import Exclude, Features, Seed
-from dbmine.runtime import InputError
+from dbmine.models.model_feeds import model_feeds
+from dbmine.models.predict_functions import scoring_query
+from dbmine.runtime import InputError, Lists, Range
 
 if TYPE_CHECKING:
     from dbmine.clusters.reading import Reading
@@ -46,7 +49,10 @@ def cluster(
             FROM range(60) r(i);
         FROM cluster('shops', k := 3, exclude := ['id']);
     """
-    return f"FROM {call.step(_cluster_rows, **call.arguments)}"
+    if not ALGORITHMS[algorithm].streams:
+        return f"FROM {call.step(_cluster_rows, **call.arguments)}"
+    return f"""WITH __dbmine_clusters AS MATERIALIZED (FROM {call.step(_train_stream, **call.arguments)})
+        FROM {call.step(_place_rows, model="__dbmine_clusters", t=t.argument)}"""
 
 
 @sql_function()
@@ -71,7 +77,43 @@ def train_clusters(
         CREATE TABLE segments AS FROM train_clusters('shops', k := 3);
         FROM predict('segments', '(SELECT 45 AS staff, ''mall'' AS site)');
     """
-    return f"FROM {call.step(_train_rows, **call.arguments)}"
+    return f"FROM {call.step(_train_stream if ALGORITHMS[algorithm].streams else _train_rows, **call.arguments)}"
+
+
+@row_function({"coordinates": "DOUBLE[]"}, parallel=True)
+def embed(
+    context: Context,
+    t: Table,
+    method: Annotated[
+        Literal["pca", "factor", "mds", "fastmap"], "'mds' and 'fastmap' need only a distance, of any `metric`."
+    ] = "pca",
+    dimensions: Annotated[int, Range(1, 1000), "How many coordinates."] = 2,
+    features: Features = None,
+    exclude: Exclude = None,
+    scale: Scale = True,
+    params: DistanceParams = None,
+    seed: Seed = 0,
+) -> Result:
+    """Each row with a few `coordinates` that stand for all its features, to plot or to learn from.
+
+    Example:
+        CREATE TABLE shops AS SELECT i % 3 * 40 + i % 7 AS staff, i % 3 * 100 + i % 11 AS area, i % 5 AS age
+            FROM range(60) r(i);
+        SELECT staff, area, coordinates[1] AS x, coordinates[2] AS y FROM embed('shops');
+    """
+    from dbmine.clusters import embedding
+    from dbmine.clusters.points import refuse_many
+    from dbmine.clusters.reading import read
+
+    distance = only_distance("embed", params)
+    if method in ("pca", "factor") and not distance.is_plain:
+        raise InputError(f"'{method}' needs the Euclidean distance. For '{distance.metric}', use 'mds' or 'fastmap'")
+    if method == "mds":
+        refuse_many(len(t), "'mds'", "'fastmap' or 'pca'", embedding.MAX_SCALED_ROWS)
+    context.work.need(24 * len(t) * dimensions, "lower dimensions")
+    reading = read(context, t, distance, any_order=True)
+    coordinates = reading.restored(getattr(embedding, method)(reading.task, dimensions))
+    return {"coordinates": Lists(np.arange(len(t) + 1) * dimensions, coordinates.ravel())}
 
 
 @row_function({"cluster": "INTEGER"}, parallel=True)
@@ -108,10 +150,34 @@ def _train_rows(
     return _model_row(context, len(t), *_fit(context, t, ALGORITHMS[algorithm].any_order and algorithm != "dbscan"))
 
 
+@table_function(_MODEL_COLUMNS, parallel=True)
+def _train_stream(
+    context: Context,
+    t: Stream,
+    algorithm: str,
+    k: K,
+    features: Features,
+    exclude: Exclude,
+    scale: Scale,
+    params: Params,
+    seed: Seed,
+) -> Result:
+    if len(t) == 0 and context.call.name == "cluster":
+        return {}
+    return _model_row(context, len(t), *_fit(context, t, False))
+
+
+@sql_function(grouped=False)
+def _place_rows(call: Call, model: Annotated[Source, Reads(model_feeds)], t: Annotated[Source, Reads()]) -> str:
+    """`predict`, but a column called `distance` stays as it is."""
+    return scoring_query(call, model, t, {"cluster": "t.__dbmine_answer.first::INTEGER"})
+
+
 def _fit(context: Context, t: Rows, any_order: bool) -> tuple["Reading", "Clustering", dict[str, Any]]:
     from dbmine.clusters.fitting import fit
     from dbmine.clusters.points import refuse_many
     from dbmine.clusters.reading import read
+    from dbmine.clusters.streaming import read_stream
 
     arguments = context.call.arguments
     algorithm = ALGORITHMS[arguments["algorithm"]]
@@ -120,7 +186,9 @@ def _fit(context: Context, t: Rows, any_order: bool) -> tuple["Reading", "Cluste
         raise InputError("t has no rows, so there is nothing to learn from")
     if algorithm.instead:
         refuse_many(len(t), f"'{algorithm.name}'", algorithm.instead)
-    reading = read(context, t, distance, any_order=any_order)
+    reading = (
+        read_stream(context, t, distance) if algorithm.streams else read(context, t, distance, any_order=any_order)
+    )
     return reading, fit(reading.task, algorithm, arguments["k"], options), options
 
 

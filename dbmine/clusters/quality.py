@@ -36,8 +36,8 @@ def squared_errors(task: Task, labels: Array) -> Array:
 
 def _members(labels: Array, keys: Array) -> list[Array]:
     """Each cluster's rows, in the order of their keys."""
-    parts = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
-    return [rows.take(np.argsort(keys.take(rows))) for rows in parts]
+    order: Array = np.argsort(labels, kind="stable")
+    return [rows[np.argsort(keys[rows])] for rows in np.split(order, np.cumsum(np.bincount(labels))[:-1])]
 
 
 def _least_row_sum(cluster: Task) -> float:

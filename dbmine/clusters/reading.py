@@ -36,12 +36,7 @@ def read(
     context: Context, t: Rows, distance: Distance, *, any_order: bool = False, ties: Array | None = None
 ) -> Reading:
     """Rows with equal features get their keys in the order of `ties`."""
-    return _reading(context, raw_table(context, "t", t), distance, any_order, ties)
-
-
-def _reading(context: Context, raw: RawTable, distance: Distance, any_order: bool, ties: Array | None) -> Reading:
-    arguments, work = context.call.arguments, context.work
-    seed = arguments.get("seed", 0)
+    raw, seed, work = raw_table(context, "t", t), context.call.arguments.get("seed", 0), context.work
     turns = slice(None) if ties is None else np.argsort(ties, kind="stable")
     keys = np.empty(len(raw), np.uint64)
     keys[turns] = row_keys(len(raw), [column.values[turns] for column in raw.columns.values()], seed, work)
@@ -50,5 +45,10 @@ def _reading(context: Context, raw: RawTable, distance: Distance, any_order: boo
         work.need(8 * len(raw) * (len(raw.columns) + 3))
         order = np.argsort(keys)
         raw, keys = raw.take(order), keys[order]
-    space = learn_space(raw, distance, scale=arguments["scale"], keep_all=bool(arguments["features"]), work=work)
+    space = space_of(context, raw, distance)
     return Reading(raw, space, Task(space.points(raw, work), keys, seed, work), order)
+
+
+def space_of(context: Context, raw: RawTable, distance: Distance) -> Space:
+    arguments = context.call.arguments
+    return learn_space(raw, distance, scale=arguments["scale"], keep_all=bool(arguments["features"]), work=context.work)

@@ -27,6 +27,7 @@ class Space:
     """A row's columns in `Design`, unscaled, less `origins` and times `factors`.
 
     Under 'lcs' and 'jaccard', and for a list of numbers, the encoding names one column, which is read whole.
+    For such a list, `origins` only fill the gaps.
     """
 
     encoding: Encoding
@@ -75,7 +76,7 @@ class Space:
         else:
             values = self._design.matrix(Encoded(self.encoding, raw))
         with np.errstate(over="ignore"):
-            if not is_cosine:  # moving the origin would change the angles
+            if not is_cosine and not self.is_list:  # moving the origin would change the angles
                 values -= self.origins
             values *= self.factors
         np.clip(values, -_LARGEST, _LARGEST, out=own)
@@ -132,7 +133,7 @@ def learn_space(raw: RawTable, distance: Distance, *, scale: bool, keep_all: boo
             origins.append(np.zeros(len(feature.levels)))
             factors.append(np.full(len(feature.levels), 1 / spread * (2 ** (0.5 - 1 / order) if scale else 1)))
         else:
-            origins.append(np.clip([feature.mean], -_LARGEST, _LARGEST))
+            origins.append(np.clip([feature.mean * scale], -_LARGEST, _LARGEST))
             factors.append(np.array([min(1 / feature.scale, 1e300) if scale else 1.0]))
     return Space(encoding, distance, np.concatenate(origins), np.concatenate(factors))
 

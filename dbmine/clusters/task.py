@@ -119,9 +119,9 @@ def cells_of(values: Array, cells: Array) -> Array:
 
 def numbered_by_key(groups: Array, keys: Array) -> Array:
     """Numbers from 0 for groups, in the order of their least keys, which the order of the rows does not change."""
-    present = np.flatnonzero(np.bincount(groups))
-    least = np.full(groups.max(initial=0) + 1, np.iinfo(np.uint64).max)
+    present = np.flatnonzero(np.bincount(groups + 1)[1:])
+    least = np.full(groups.max() + 2, np.iinfo(np.uint64).max, np.uint64)
     np.minimum.at(least, groups, keys)
     numbers = np.empty(len(least), np.int64)
-    numbers[present[np.argsort(least[present])]] = np.arange(len(present))
-    return np.asarray(numbers[groups])
+    numbers[present[np.argsort(least[present])]], numbers[NOISE] = np.arange(len(present)), NOISE
+    return np.asarray(numbers.take(groups))
