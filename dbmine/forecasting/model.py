@@ -32,7 +32,7 @@ def predict(values: Array, calendar: Calendar, horizon: int, confidence: float, 
     values = np.where(is_closed[: len(values)], np.nan, values)
     period = max((each for each in calendar.periods if 2 * each <= len(values)), default=1)
     year = None if calendar.years is None else (len(calendar.years) - 1) / np.ptp(calendar.years)
-    values[spikes(values, period, year, calendar.holidays[: len(values)].any(1))] = np.nan
+    values[spikes(values, period, year, calendar.holidays[: len(values)].sum(1) > 0)] = np.nan
     known = values[values == values]
     if known.min() == known.max():
         found = np.full((3, horizon), known[0])
