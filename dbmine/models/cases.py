@@ -21,6 +21,7 @@ MAX_VALUES = 30_000_000
 MAX_NEIGHBOURS = 10_000
 
 _GOWER_RANGE = 4  # in standard deviations, which one outlier does not stretch as it would the true range
+_MOST_EUCLIDEAN_LEVELS = 200  # each is a column there
 _TRIED_ROWS = 2000
 _TRIED_COUNTS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 45, 70, 100)
 
@@ -28,6 +29,7 @@ _TRIED_COUNTS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 45, 70, 100)
 @dataclass(frozen=True)
 class Cases(Shape):
     kind = "cases"
+    monitored_rows = 2000
     encoding: Encoding
     cases: Array  # encoded rows
     targets: Array
@@ -97,7 +99,9 @@ def knn(
         int | None, Range(1, MAX_NEIGHBOURS), "How many cases vote; by default what does best, leaving one out."
     ] = None,
     weights: Annotated[Voting, "Equal votes, or votes that fall as 1 / distance."] = "uniform",
-    metric: Annotated[Metric, "'gower' sums each feature's difference, up to 1 for each."] = "euclidean",
+    metric: Annotated[
+        Metric | None, "The distance; by default 'euclidean', or 'gower' if the categories have over 200 levels in all."
+    ] = None,
 ) -> Shape:
     """k nearest neighbours. The model holds every training row, and answers with the class shares or the mean of the
     nearest ones, found exactly. Numbers are standardised first."""
@@ -106,6 +110,8 @@ def knn(
         raise InputError(
             f"'knn' stores every row, and takes up to {MAX_VALUES:,} rows times features. Use 'boosting' or 'rbf'"
         )
+    levels = sum(len(each.levels) for each in features if each.is_category)
+    metric = metric or ("gower" if levels > _MOST_EUCLIDEAN_LEVELS else "euclidean")
     width = Points(training.encoding).width if metric == "euclidean" else len(features)
     work.need(len(training) * (32 * width + 64 * len(features)), "set params.metric to 'gower'")
     matrix = training.rows.matrix

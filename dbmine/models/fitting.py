@@ -117,7 +117,7 @@ def with_distributions(model: Model, raw: RawTable, keys: Array, work: Work) -> 
         else Distribution.of_levels(values, len(each.levels))
         for each, values in zip(sample.features, sample.columns, strict=True)
     )
-    outputs = model.all_outputs(sample.raw, work)
+    outputs = model.all_outputs(sample.raw.take(slice(part.shape.monitored_rows)), work)
     if model.task == "regression":
         predictions = Distribution.of_numbers(outputs[:, 0])
     elif model.task == "clustering":

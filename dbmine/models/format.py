@@ -23,6 +23,7 @@ def to_json(model: Model) -> str:
         **{name: getattr(model, name) for name in ("algorithm", "task", "rows", "target", "target_type", "classes")},
         **{name: getattr(model, name) for name in ("positive", "votes", "params", "predictions")},
         "parts": [_part_fields(part) for part in model.parts],
+        **({} if model.stream is None else {"stream": model.stream}),
     }
     return orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
@@ -62,6 +63,7 @@ def from_json(text: str | None) -> Model:
         stored.flag("votes"),
         stored.child("params").fields,
         _distribution(stored.child("predictions")) if stored.has("predictions") else None,
+        stored.child("stream").fields if stored.has("stream") else None,
     )
 
 

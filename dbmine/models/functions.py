@@ -32,6 +32,7 @@ from dbmine.models.model_feeds import (
     only_model,
     trained_columns,
 )
+from dbmine.models.streams import functions as stream_functions  # noqa: F401
 from dbmine.models.training_feeds import (
     AlgorithmArgument,
     Params,

@@ -44,6 +44,7 @@ class Model:
     votes: bool = False
     params: dict[str, Any] = field(default_factory=dict)
     predictions: Distribution | None = None  # in training
+    stream: dict[str, Any] | None = None  # what update_model goes on from; see streams/stream.py
 
     @cached_property
     def columns(self) -> list[str]:

@@ -74,6 +74,7 @@ class Shape(ABC):
     """Parameters that map encoded rows to `outputs`: a probability for each class, or one value for regression."""
 
     kind: ClassVar[str]
+    monitored_rows: ClassVar[int | None] = None  # the most training rows to score for `drift`, if scoring is slow
 
     @abstractmethod
     def outputs(self, rows: Encoded) -> Array:

@@ -1,5 +1,6 @@
 """From rows to a decision table, and from its covering rules to a classifier."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -18,6 +19,8 @@ MAX_DISTINCT_ROWS = 200_000
 
 _PIECE_ROWS = 1 << 14
 _PRIOR_ROWS = 2.0
+_LEAST_HELD_OUT = 20
+_DOUBTS = np.arange(0, 0.91, 0.01)
 
 
 def rules(
@@ -31,6 +34,24 @@ def rules(
 ) -> Shape:
     """Rough-set rules. Numbers are discretized, and few short rules are found that together match every row. Of the
     rules that match a new row the most confident wins, and where none does, the nearest."""
+    found = _induced(training, discretize, max_bins, min_matches)
+    is_held = training.keys % np.uint64(4) == 0
+    if not isinstance(found, RuleList) or min(is_held.sum(), (~is_held).sum()) < _LEAST_HELD_OUT:
+        return found
+    trial = _induced(training.take(np.flatnonzero(~is_held)), discretize, max_bins, min_matches)
+    doubt = _doubt(trial, training.take(np.flatnonzero(is_held)))
+    return replace(found, probabilities=(1 - doubt) * found.probabilities + doubt / training.classes)
+
+
+def _doubt(trial: Shape, held: Training) -> float:
+    """Rules are too sure of the rows they came from. This much of an even chance mends that, and changes no answer."""
+    pieces = [held.rows.take(slice(start, start + _PIECE_ROWS)) for start in range(0, len(held), _PIECE_ROWS)]
+    right = np.concatenate(held.work.map(trial.outputs, pieces))[np.arange(len(held)), held.target]
+    losses = [-held.weights_or_ones @ np.log((1 - doubt) * right + doubt / held.classes + 1e-15) for doubt in _DOUBTS]
+    return float(_DOUBTS[np.argmin(losses)])
+
+
+def _induced(training: Training, discretize: str, max_bins: int, min_matches: int) -> Shape:
     work, features = training.work, training.encoding.features
     cuts = _cuts(training, discretize, max_bins)
     # Each cut is an attribute of its own, so that a rule can span several intervals.
@@ -39,7 +60,7 @@ def rules(
     work.need(6 * len(owners) * len(training))
     columns = [_codes(training, at, cut) for at, cut in zip(owners, bounds, strict=True)]
     sizes = [len(features[at].levels) if features[at].is_category else 2 for at in owners]
-    table = decision_table(columns, sizes, training.target, True, work)
+    table = decision_table(columns, sizes, np.unique(training.target, return_inverse=True)[1], True, work)
     if len(table) > MAX_DISTINCT_ROWS:
         raise InputError(
             f"'rules' takes up to {MAX_DISTINCT_ROWS:,} rows that still differ once discretized, and t has "
@@ -105,7 +126,7 @@ def _ranked(tests: Tests, conditions: Lists, matches: Array, training: Training)
         piece = slice(start, start + _PIECE_ROWS)
         passed = tests.passed(training.rows.take(piece).matrix)
         _tally(passed, conditions.offsets, conditions.values, training.target[piece], weights[piece], counts)
-    counts += _PRIOR_ROWS * np.bincount(training.target, weights) / len(training)
+    counts += _PRIOR_ROWS * np.bincount(training.target, weights, training.classes) / len(training)
     probabilities = counts / counts.sum(axis=1, keepdims=True)
     order = np.lexsort([-matches, -probabilities.max(axis=1).round(12)])
     return RuleList(tests, conditions.take(order), probabilities[order], matches[order])

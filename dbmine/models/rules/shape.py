@@ -8,7 +8,8 @@ import numpy as np
 
 from dbmine.features import sql
 from dbmine.features.encoding import Encoded, Encoding, Feature
-from dbmine.models.shape import Shape
+from dbmine.models.model import likeliest
+from dbmine.models.shape import Rule, Shape
 from dbmine.models.stored import Stored
 from dbmine.rough.bitsets import pack_rows
 from dbmine.runtime import Array, Lists
@@ -79,13 +80,17 @@ class RuleList(Shape):
         probabilities = stored.floats("probabilities", len(sizes), classes, least=0)
         return cls(tests, conditions, probabilities, stored.floats("rows", len(sizes), least=0))
 
-    def predicates(self, encoding: Encoding) -> list[str]:
+    def rules(self, encoding: Encoding) -> list[Rule]:
+        summaries = likeliest(self.probabilities).tolist(), self.rows.tolist(), self.probabilities.max(axis=1).tolist()
+        return [Rule(*each) for each in zip(self._predicates(encoding), *summaries, strict=True)]
+
+    def _predicates(self, encoding: Encoding) -> list[str]:
         tests = self.tests.sql(encoding)
         return [" AND ".join(tests[test] for test in own) or "true" for own in self._test_lists]
 
     def sql(self, encoding: Encoding) -> str:
         outputs = ", ".join(f"[{', '.join(map(sql.double, own))}]" for own in self.probabilities.tolist())
-        matches = " ".join(f"WHEN {test} THEN {place}" for place, test in enumerate(self.predicates(encoding), 1))
+        matches = " ".join(f"WHEN {test} THEN {place}" for place, test in enumerate(self._predicates(encoding), 1))
         failures = ", ".join(f"if({test}, 0, 1)" for test in self.tests.sql(encoding))
         numbers = [[test + 1 for test in own] for own in self._test_lists]
         share = "list_sum(list_select(__failed, __rule)) / len(__rule)"

@@ -61,3 +61,23 @@ def test_too_many_distinct_rows_are_refused(table, train, random, monkeypatch):
     mixed(table, random, "t", 300, ["blue", "red"])
     with pytest.raises(duckdb.Error, match="use 'cart'"):
         train("rules")
+
+
+def test_model_rules_match_their_rows_and_cover_every_row(sql, table, train, random):
+    mixed(table, random, "t", 120, ["blue", "it's", None])
+    train("rules")
+    rules = sql("SELECT condition, prediction, rows, confidence FROM model_rules('m')")
+    shares = dict(sql("SELECT y, count(*) / 120 FROM t GROUP BY y"))
+    kept_shares = []
+    for condition, prediction, rows, confidence in rules:
+        [(matches, right)] = sql(f"SELECT count(*), count_if(y = ?) FROM t WHERE {condition}", prediction)
+        assert rows == matches
+        kept_shares.append((confidence - 1 / 3) / ((right + 2 * shares[prediction]) / (matches + 2) - 1 / 3))
+    assert kept_shares == pytest.approx([min(kept_shares[0], 1)] * len(rules))
+    assert sql(f"SELECT count(*) FROM t WHERE {' OR '.join(rule[0] for rule in rules)}") == [(120,)]
+
+
+def test_rules_for_noise_are_not_confident(table, train, predicted, random):
+    table("t", random.choice(["p", "q", "r"], (600, 8)), y=random.random(600) < 0.5)
+    train("rules")
+    assert abs(predicted("score", "t") - 0.5).max() < 0.2
