@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,9 @@ MAX_BINS = 65_535
 
 _SAMPLE_ROWS = 65_536
 _ROWS_FOR_THREADS = 20_000
-_BLOCK_ROWS = 256
+_ROWS_FOR_BYTES = 200_000  # from here smaller codes save cache, which is worth compiling the kernels again
+_BLOCK_ROWS = 512
+_CELLS = 4096
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Bins:
     A feature's last bin, whose code is its entry in `counts`, is for missing values.
     """
 
-    codes: Array  # uint16: a row for each feature, with a column for each training row
+    codes: Array  # a row for each feature, with a column for each training row
     counts: Array
     is_category: Array
     centres: Array  # a typical value for each bin, feature after feature
@@ -50,7 +53,10 @@ def bin_rows(training: Training, max_bins: int, *, null_is_level: bool = True, t
     """A number with more than `max_bins` values gets ranges of about equal rows, and finer ones in its `tails`."""
     features, work = training.encoding.features, training.work
     work.need(2 * len(training) * len(features))
-    codes = np.empty((len(features), len(training)), np.uint16)
+    most = max(max_bins, *(len(each.levels) for each in features))
+    codes = np.empty(
+        (len(features), len(training)), np.uint8 if most < 256 and len(training) > _ROWS_FOR_BYTES else np.uint16
+    )
     sample = rows_with_least(training.keys, _SAMPLE_ROWS) if len(training) > _SAMPLE_ROWS else slice(None)
     sample = np.sort(sample) if isinstance(sample, np.ndarray) else sample
 
@@ -61,9 +67,7 @@ def bin_rows(training: Training, max_bins: int, *, null_is_level: bool = True, t
             codes[index] = np.fmin(values, count)
             return np.arange(count + 1.0), np.full(count + 1, np.inf)
         centres, cuts = _ranges(np.sort(values[sample]), max_bins, tails)
-        padded = np.full(1 << len(cuts).bit_length(), np.inf)
-        padded[: len(cuts)] = cuts
-        _code(np.require(values, np.float64, ["C", "W"]), padded, len(centres), codes[index])
+        _code(np.require(values, np.float64, ["C", "W"]), cuts, codes[index])
         return np.append(centres, np.inf), np.append(cuts, [np.inf, np.inf])
 
     indexes = range(len(features))
@@ -108,16 +112,40 @@ def _chosen_starts(repeats: Array, max_bins: int, tails: bool) -> Array:
 
 
 @kernel
-def _code(values: Array, cuts: Array, missing: int, codes: Array) -> None:
-    """`cuts` is padded to a power of two. A block of rows is searched in step, so that their loads overlap."""
-    places = np.empty(_BLOCK_ROWS, np.uint64)
+def _code(values: Array, cuts: Array, codes: Array) -> None:
+    """An even grid says about where a value lies among the cuts, and a few halvings finish the search.
+
+    A block of rows is searched in step, so that their loads overlap.
+    """
+    count = len(cuts)
+    low, scale = (cuts[0], _CELLS / (cuts[-1] - cuts[0])) if count else (0.0, 0.0)
+    firsts, padded = np.zeros(_CELLS + 2, np.uint32), np.full(3 * count + 2, np.inf)
+    for place in range(count):
+        firsts[_cell(cuts[place], low, scale) + 1] += 1
+        padded[place] = cuts[place]
+    widest = 1
+    for cell in range(1, len(firsts)):
+        while 2 * widest <= firsts[cell]:
+            widest *= 2
+        firsts[cell] += firsts[cell - 1]
+    places, one = np.empty(_BLOCK_ROWS, np.uint32), np.uint64(1)
     for start in range(0, len(values), _BLOCK_ROWS):
         block, out = values[start : start + _BLOCK_ROWS], codes[start : start + _BLOCK_ROWS]
-        places[:] = 0
-        step = np.uint64(len(cuts) >> 1)
+        for row in range(len(block)):
+            places[row] = _cell(block[row], low, scale)
+        for row in range(len(block)):
+            places[row] = firsts[places[row]]
+        step = np.uint64(widest)
         while step:
             for row in range(len(block)):
-                places[row] += step * np.uint64(block[row] > cuts[places[row] + step - np.uint64(1)])
-            step >>= np.uint64(1)
+                places[row] += step * np.uint64(block[row] > padded[places[row] + step - one])
+            step >>= one
         for row in range(len(block)):
-            out[row] = places[row] if block[row] == block[row] else np.uint64(missing)
+            out[row] = places[row] if block[row] == block[row] else count + 1
+
+
+@kernel
+def _cell(value: float, low: float, scale: float) -> Any:
+    place = (value - low) * scale
+    place = place if place > 0 else 0.0
+    return np.int32(place if place < _CELLS else _CELLS)

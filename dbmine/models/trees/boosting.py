@@ -11,7 +11,7 @@ import numpy as np
 from dbmine.models.shape import Training
 from dbmine.models.trees.bins import Bins, bin_rows
 from dbmine.models.trees.nodes import MAX_DEPTH, Nodes
-from dbmine.models.trees.sampling import folds_of
+from dbmine.models.trees.sampling import folds_of, held_out
 from dbmine.models.trees.shape import Link, Trees
 from dbmine.runtime import Array, InputError, Range, Work
 
@@ -19,7 +19,6 @@ Loss = Literal["squared_error", "absolute_error", "quantile", "poisson"]
 
 _OBJECTIVES = {"squared_error": "l2", "absolute_error": "l1", "quantile": "quantile", "poisson": "poisson"}
 _CROSS_VALIDATED_ROWS = 5000
-_HELD_ROWS = 50_000
 _PATIENCE = 15
 _CELLS_A_THREAD = 100_000
 _BLOCK_ROWS = 8192
@@ -73,7 +72,7 @@ def boosting(
         _matrix(bins, order, work), labels[order], weight=weights, categorical_feature=categories, params=settings
     )
     if n_estimators is None and count > _CROSS_VALIDATED_ROWS:
-        is_held = folds_of(training, max(10, count // _HELD_ROWS))[order] == 0
+        is_held = held_out(training)[order]
         [booster], rounds = _stopped_early(rows, settings, [is_held], most_rounds, work)
     else:
         rounds = n_estimators or _cross_validated_rounds(rows, settings, training, order, most_rounds)

@@ -1,6 +1,6 @@
 """Reading trees and rules in SQL."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 
@@ -128,7 +128,7 @@ def _rule_rows(context: Context, row: Rows, model: "Model", rules: list["Rule"])
     predictions, rows, confidences = (
         np.array([getattr(rule, name) for rule in rules], np.float64) for name in ("prediction", "rows", "confidence")
     )
-    labels = row["classes"].values if has_classes(context.call) else np.empty(0)
+    labels: Any = row["classes"].values if has_classes(context.call) else np.empty(0)
     if len(labels) and not _has_labels(context.call):
         labels = np.array(context.keys["class"].texts().to_pylist(), np.float64)[labels]
     if len(labels) != len(model.classes) or (_has_labels(context.call) and not model.classes):

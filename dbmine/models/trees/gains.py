@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from dbmine.models.trees.histograms import Sets, Verdicts
+from dbmine.models.trees.histograms import FEW_LEVELS, Sets, Verdicts
 from dbmine.runtime import Array
 from dbmine.runtime.kernel import kernel
 
@@ -25,7 +25,7 @@ class Gain:
     For a number target, 'gini' is the variance. Each branch needs the weight `least`; of a `many_way` split of a
     category, two do. If the tree `spreads` rows with missing values, a gain is that among the known rows, scaled by
     their share. Otherwise such rows take the better branch. With `charges_cuts`, a number pays for its choice of cut
-    as in Quinlan's "Improved Use of Continuous Attributes in C4.5".
+    as in C4.5's release 8. With `charges_levels`, a category pays for each level beyond a few what chance would gain.
     """
 
     criterion: Criterion = "gini"
@@ -33,16 +33,25 @@ class Gain:
     many_way: bool = False
     spreads: bool = False
     charges_cuts: bool = False
+    charges_levels: bool = True
 
     def __call__(self, sets: Sets) -> Verdicts:
         verdicts, criterion = Verdicts.blank(sets), get_args(Criterion).index(self.criterion)
-        _judge(sets, criterion, self.least * _SLACK, self.many_way, self.spreads, self.charges_cuts, verdicts)
+        ways = self.many_way, self.spreads, self.charges_cuts, self.charges_levels
+        _judge(sets, criterion, self.least * _SLACK, *ways, verdicts)
         return verdicts
 
 
 @kernel
 def _judge(
-    sets: Sets, criterion: int, least: float, many_way: bool, spreads: bool, charges_cuts: bool, verdicts: Verdicts
+    sets: Sets,
+    criterion: int,
+    least: float,
+    many_way: bool,
+    spreads: bool,
+    charges_cuts: bool,
+    charges_levels: bool,
+    verdicts: Verdicts,
 ) -> None:
     offsets, stats, routes, width = sets.offsets, sets.stats, verdicts.routes, sets.stats.shape[1]
     sides = np.empty((3, width))  # the stats of the left branch, of the right one, and of both
@@ -79,7 +88,9 @@ def _judge(
             gain, verdicts.branches[pair] = max(gain, 0.0) if large > 1 else -np.inf, end - start
         else:
             gain = _best_subset(stats[start:end], sides, criterion, least, routes[start:end])
-        verdicts.scores[pair] = gain / whole
+        if charges_levels and sets.is_category[pair] and end - start > FEW_LEVELS:
+            gain -= (end - start - FEW_LEVELS) * sets.noise[pair, int(criterion == _ENTROPY)]
+        verdicts.scores[pair] = gain / whole if gain >= 0 else -np.inf
         if many_way:
             weights = np.zeros(verdicts.branches[pair] + 1)
             for entry in range(start, offsets[pair + 1]):

@@ -13,6 +13,9 @@ from dbmine.runtime import Array, Work
 from dbmine.runtime.arrays import offsets_of
 from dbmine.runtime.kernel import kernel, trailing_zeros
 
+FEW_LEVELS = 12
+"""A category with more can fit noise well enough to crowd out better features."""
+
 _BATCH_COST = 400_000
 
 
@@ -25,6 +28,7 @@ class Sets(NamedTuple):
     features: Array
     is_category: Array
     has_missing: Array
+    noise: Array  # of the node: see `_noise`. Only worked out where some category has many levels
 
 
 class Verdicts(NamedTuple):
@@ -84,8 +88,10 @@ def search(bins: Bins, level: Level, judge: Judge, work: Work, wanted: Array | N
         work.need(8 * int(entries.sum()) + 100 * len(nodes))
         bounds = np.unique([*costs.searchsorted(range(0, costs[-1], _BATCH_COST), "right"), len(nodes)]).tolist()
 
+    noise = _noise(level) if (bins.counts[bins.is_category] > FEW_LEVELS).any() else np.zeros((shape[1], 2))
+
     def judge_batch(batch: slice) -> tuple[Array, ...]:
-        sets = _sets(bins, level, nodes[batch], features[batch], int(entries[batch].sum()))
+        sets = _sets(bins, level, nodes[batch], features[batch], int(entries[batch].sum()), noise)
         return *judge(sets), sets.offsets[1:] - sets.offsets[:-1], sets.bins
 
     found = work.map(judge_batch, [slice(*each) for each in pairwise(bounds)])
@@ -95,11 +101,19 @@ def search(bins: Bins, level: Level, judge: Judge, work: Work, wanted: Array | N
     return Search(pairs, Verdicts(*verdicts), offsets_of(counts), codes)
 
 
-def _sets(bins: Bins, level: Level, nodes: Array, features: Array, most: int) -> Sets:
+def _sets(bins: Bins, level: Level, nodes: Array, features: Array, most: int, noise: Array) -> Sets:
     offsets, has_missing = np.zeros(len(nodes) + 1, np.int64), np.zeros(len(nodes), bool)
     codes, stats = np.empty(most + 1, np.uint16), np.empty((most + 1, level.width))
     _count(bins.codes, bins.counts, level, nodes, features, offsets, codes, stats, has_missing)
-    return Sets(offsets, codes[: offsets[-1]], stats[: offsets[-1]], features, bins.is_category[features], has_missing)
+    return Sets(
+        offsets,
+        codes[: offsets[-1]],
+        stats[: offsets[-1]],
+        features,
+        bins.is_category[features],
+        has_missing,
+        noise[nodes],
+    )
 
 
 @kernel
@@ -160,3 +174,26 @@ def _count(
                 entry += stats[place, 0] > 0
         offsets[pair + 1] = entry
         has_missing[pair] = entry > offsets[pair] and bins[entry - 1] == size - 1
+
+
+@kernel
+def _noise(level: Level) -> Array:
+    """For each node, what one more branch gains on average by chance: in squared error, and in bits."""
+    offsets, _, labels, values, weights, width = level
+    noise, sums = np.zeros((len(offsets) - 1, 2)), np.empty((3, width))
+    for node in range(len(noise)):
+        sums[:] = 0.0  # by weight, by squared weight, and the latter for squared targets
+        for at in range(offsets[node], offsets[node + 1]):
+            weight = weights[at] if len(weights) else 1.0
+            column, value = (1 + labels[at], 1.0) if len(labels) else (1, values[at])
+            sums[0, 0] += weight
+            sums[1, 0] += weight * weight
+            sums[0, column] += weight * value
+            sums[1, column] += weight * weight * value
+            sums[2, column] += (weight * value) ** 2
+        present = 0
+        for column in range(1, width):
+            mean, present = sums[0, column] / sums[0, 0], present + (sums[0, column] != 0)
+            noise[node, 0] += (sums[2, column] - 2 * mean * sums[1, column] + mean * mean * sums[1, 0]) / sums[0, 0]
+        noise[node, 1] = (present - 1) * sums[1, 0] / sums[0, 0] / np.log(4)
+    return noise

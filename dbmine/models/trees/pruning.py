@@ -7,7 +7,7 @@ import numpy as np
 
 from dbmine.models.trees.growing import Ground, Tree
 from dbmine.models.trees.level import Level
-from dbmine.models.trees.sampling import folds_of
+from dbmine.models.trees.sampling import folds_of, held_out
 from dbmine.models.trees.walking import map_of, tally_leaves
 from dbmine.runtime import Array
 from dbmine.runtime.kernel import kernel
@@ -31,7 +31,7 @@ def pruned_by_cost(ground: Ground, grow: Grower, alpha: float | None) -> Tree:
         tree = grow(ground.root())
         return tree.pruned(collapse_costs(tree) <= (alpha or 0.0) / ground.scale / ground.scale)
     if len(training) * max(ground.width // 8, 1) > _CROSS_VALIDATED_ROWS:
-        is_held = folds_of(training, 10) == 0
+        is_held = held_out(training)
         tree = grow(ground.root(np.flatnonzero(~is_held)))
         held, costs = stats_in(tree, ground, np.flatnonzero(is_held)), collapse_costs(tree)
         alphas = np.unique(costs)

@@ -49,12 +49,12 @@ def c45(
     """One tree that splits by gain ratio and is pruned by pessimistic error estimates. A row with a missing value goes
     down every branch in fractions. With `trials`, further trees attend to the rows that the last one got wrong."""
     ground, count = Ground(training, max_bins, spreads=True), len(training)
-    choose = by_gain_ratio(least_weight(min_samples_leaf or max(min(count // 4, 2), count // 20_000, 1)))
+    least = least_weight(min_samples_leaf or max(min(count // 4, 2), count // 20_000, 1))
     weights, trees, pieces = ground.root().weights, [], pieces_of(training) if trials > 1 else []
     for trial in range(trials):
         training.work.progress(trial, trials, "trees")
-        tree = pruned_pessimistically(grow(ground, choose, ground.root(None, weights), max_depth=max_depth), confidence)
-        trees.append(tree)
+        grown = grow(ground, by_gain_ratio(least), ground.root(None, weights), max_depth=max_depth)
+        trees.append(tree := pruned_pessimistically(grown, confidence))
         if trials == 1:
             break
         is_wrong = (
@@ -65,6 +65,7 @@ def c45(
             trees.pop()
         if not 0.1 <= wrong < right:
             break
+        least = max(least, 0.2 * count / len(trees[0].nodes.leaves))  # or later trees give each heavy row a leaf
         moved = (right - wrong) / 4  # half the way to equal shares, added evenly so that no row's weight explodes
         weights = np.where(is_wrong, weights + moved / is_wrong.sum(), np.maximum(weights * (1 - moved / right), 1e-3))
     return shape_of(ground, trees)

@@ -16,6 +16,6 @@ def root_gains(training: Training, criterion: Criterion) -> Array:
     if not training.encoding.features:
         return np.empty(0)
     ground = Ground(training, min(MAX_BINS, _CELLS // (training.classes + 1)))
-    judge = Gain(criterion if training.classes else "gini", many_way=True)
+    judge = Gain(criterion if training.classes else "gini", many_way=True, charges_levels=False)
     gains: Array = search(ground.bins, ground.root(), judge, training.work).scores[0]
     return np.asarray(np.maximum(gains, 0) * ground.scale**2)

@@ -7,6 +7,7 @@ from dbmine.models.shape import Training
 from dbmine.runtime import Array
 
 _STRATIFIED_ROWS = 100_000
+_HELD_ROWS = 50_000
 _PIECE_ROWS = 16_384
 
 
@@ -19,6 +20,11 @@ def folds_of(training: Training, count: int) -> Array:
     folds[np.lexsort((training.keys, strata))] = np.arange(len(training)) % count
     folds[np.bincount(strata)[strata] == 1] = -1
     return folds
+
+
+def held_out(training: Training) -> Array:
+    """Whether each row is among a tenth, or about 50,000 if that is less."""
+    return np.asarray(folds_of(training, max(10, len(training) // _HELD_ROWS)) == 0)
 
 
 def pieces_of(training: Training) -> list[Encoded]:
