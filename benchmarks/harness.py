@@ -25,6 +25,11 @@ def extra_peak_bytes(job: Callable[[], object]) -> int:
     return _status_bytes("VmHWM") - before
 
 
+def peak_bytes() -> int:
+    """The most that this process has had resident. Linux only."""
+    return _status_bytes("VmHWM")
+
+
 def _status_bytes(field: str) -> int:
     lines = Path("/proc/self/status").read_text().splitlines()
     return 1024 * next(int(line.split()[1]) for line in lines if line.startswith(field))

@@ -1,12 +1,13 @@
 """Link analysis in SQL."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
 from dbmine.bridge import Column, Context, Key, KeyOf, Number, Range, Reads, Result, Rows, table_function
 from dbmine.runtime import Array, InputError
+from dbmine.runtime.disk import blocks, joined
 
 if TYPE_CHECKING:
     from dbmine.links.graph import Links
@@ -22,7 +23,9 @@ class _Weight(Number):
 
 _FAVOURED = Reads(node=Key("node", lookup=True), weight=_Weight(column="weight", optional=True))
 
-Edges = Annotated[Rows, Reads(source=Key("node"), target=Key("node"), weight=_Weight()), "One row a link."]
+_LINK: dict[str, Any] = {"source": Key("node"), "target": Key("node"), "weight": _Weight()}
+
+Edges = Annotated[Rows, Reads(spills=True, **_LINK), "One row a link."]
 Source = Annotated[str, "The column where a link starts."]
 Target = Annotated[str, "The column where a link ends."]
 Weight = Annotated[str | None, "A column of link weights. Repeated links add up; without it they count once."]
@@ -133,7 +136,7 @@ def spam_mass(
 @table_function({"node": KeyOf("node"), "kind": "VARCHAR", "trap": "INTEGER"})
 def link_traps(
     context: Context,
-    edges: Edges,
+    edges: Annotated[Rows, Reads(**_LINK), "One row a link."],
     source: Source = "source",
     target: Target = "target",
     weight: Weight = None,
@@ -164,17 +167,23 @@ def _links(context: Context, edges: Rows) -> "Links":
     node_count, weights = len(context.keys["node"]), edges["weight"]
     if weights is None:
         return Links(node_count, edges["source"], edges["target"], None)
-    weights = _scaled(weights, f"weight column '{context.call.arguments['weight']}'")
-    kept = slice(None) if weights.all() else weights > 0
-    return Links(node_count, edges["source"][kept], edges["target"][kept], weights[kept])
+    name, parts = f"weight column '{context.call.arguments['weight']}'", list(blocks(len(edges)))
+    greatest = max((_greatest(weights[part], name) for part in parts), default=0) or 1
+
+    def weighty(column: Any, divisor: float | None = None) -> Any:
+        pieces = (column[part][weights[part] / greatest > 0] for part in parts)
+        scaled = (piece / divisor if divisor else piece for piece in pieces)
+        return joined(scaled, column[:0], context.work, on_disk=edges.is_on_disk)
+
+    return Links(node_count, weighty(edges["source"]), weighty(edges["target"]), weighty(weights, greatest))
 
 
-def _scaled(weights: Array, name: str) -> Array:
-    """Weights divided by the greatest, so that no sum of them overflows."""
+def _greatest(weights: Array, name: str) -> float:
+    """Weights are divided by it, so that no sum of them overflows."""
     bad = weights[~((weights >= 0) & (weights < np.inf))]
     if len(bad):
         raise InputError(f"{name} holds {bad[0]}. Weights must be finite and not negative")
-    return weights / float(weights.max(initial=0) or 1)
+    return float(weights.max(initial=0))
 
 
 def _teleport_shares(argument: str, favoured: Rows, node_count: int) -> Array:
@@ -183,7 +192,7 @@ def _teleport_shares(argument: str, favoured: Rows, node_count: int) -> Array:
     if favoured["weight"] is None:
         shares[favoured["node"][in_graph]] = 1
     else:
-        weights = _scaled(favoured["weight"], f"the weight column of {argument}")
+        weights = favoured["weight"] / (_greatest(favoured["weight"], f"the weight column of {argument}") or 1)
         np.add.at(shares, favoured["node"][in_graph], weights[in_graph])
     if not shares.any():
         lack = "has a weight above 0" if in_graph.any() else "is in the graph"

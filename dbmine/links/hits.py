@@ -4,11 +4,13 @@ The authorities are the limit of a <- A'Aa from all ones. Lanczos' method search
 so it finds the same limit, also when two parts of the graph tie, in about the square root of their number.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy.linalg import eigh_tridiagonal
 
-from dbmine.links.graph import Links, Neighbours, successors
-from dbmine.runtime import Array, InputError, Work
+from dbmine.links.graph import Block, Links, Neighbours, successors
+from dbmine.runtime import Array, InputError, Kept, Work
 from dbmine.runtime.kernel import kernel, prefetch, summing_kernel
 
 _BASIS_BYTES = 96 << 20
@@ -32,26 +34,25 @@ class _Step:
     """From authorities to hubs and on to new authorities, in one pass over the links."""
 
     def __init__(self, outgoing: Neighbours, work: Work) -> None:
-        self._outgoing = outgoing
         self._work = work
-        self._blocks = outgoing.blocks(min(work.threads, _MOST_LANES))
+        self._ranges = outgoing.ranges(min(work.lanes, _MOST_LANES), work)
+        self._blocks = [Kept(partial(outgoing.block, *own)) for own in self._ranges]
         self.hubs = np.empty(len(outgoing.offsets) - 1)
-        self._partial_sums = np.empty((len(self._blocks) - 1, len(self.hubs)))
 
     def apply(self, authorities: Array, result: Array) -> float:
         """Write A'Aa into `result`, and return a'A'Aa."""
-        sums = [result, *self._partial_sums]
+        result.fill(0)
+        answers = self._work.spread(_step_block, self._blocks, authorities, ahead=1)
+        for (first, end), (hubs, sums) in zip(self._ranges, answers, strict=True):
+            self.hubs[first:end] = hubs
+            result += sums
+        return float(np.einsum("n,n", self.hubs, self.hubs))
 
-        def run(lane: int) -> float:
-            sums[lane].fill(0)
-            outgoing = self._outgoing
-            arrays = outgoing.offsets, outgoing.nodes, outgoing.weights, authorities, self.hubs, sums[lane]
-            return _pull_and_push(*arrays, *self._blocks[lane])
 
-        squares = sum(self._work.map(run, range(len(sums))))
-        for partial_sum in self._partial_sums:
-            result += partial_sum
-        return squares
+def _step_block(block: Block, authorities: Array, _work: Work) -> tuple[Array, Array]:
+    hubs, sums = np.empty(len(block.offsets) - 1), np.zeros(len(authorities))
+    _pull_and_push(block.offsets, block.nodes, block.weights, authorities, hubs, sums)
+    return hubs, sums
 
 
 def _leading_vector(step: _Step, count: int, tolerance: float, max_iterations: int, work: Work) -> Array:
@@ -95,10 +96,10 @@ def _mixed(mix: Array, basis: Array) -> Array:
 
 @kernel
 def _pull_and_push(
-    offsets: Array, targets: Array, weights: Array, authorities: Array, hubs: Array, sums: Array, first: int, end: int
-) -> float:
-    squares, last = 0.0, np.uint64(len(targets) - 1)
-    for node in range(np.uint64(first), np.uint64(end)):
+    offsets: Array, targets: Array, weights: Array, authorities: Array, hubs: Array, sums: Array
+) -> None:
+    last = np.uint64(len(targets) - 1)
+    for node in range(np.uint64(len(hubs))):
         start, stop = offsets[node], offsets[node + np.uint64(1)]
         hub = 0.0
         if len(weights):
@@ -115,8 +116,6 @@ def _pull_and_push(
             for link in range(start, stop):
                 sums[targets[link]] += hub
         hubs[node] = hub
-        squares += hub * hub
-    return squares
 
 
 @summing_kernel

@@ -5,9 +5,10 @@ from functools import partial
 import numpy as np
 
 from dbmine.links.extrapolation import STEPS, extrapolate
-from dbmine.links.graph import LINKS_A_TASK, Links, predecessors
-from dbmine.runtime import Array, InputError, Work
-from dbmine.runtime.kernel import kernel
+from dbmine.links.graph import LINKS_A_TASK, Block, Links, predecessors
+from dbmine.runtime import Array, InputError, Kept, Work
+from dbmine.runtime.disk import blocks
+from dbmine.runtime.kernel import kernel, summing_kernel
 
 # Fixed, so that the scores do not depend on the number of threads.
 _BLOCKS = 16
@@ -24,43 +25,52 @@ class Surfer:
         self._tax = tax
         self._work = work
         self._count = count = links.node_count
-        self._incoming = incoming = predecessors(links, work)
-        self._blocks = incoming.blocks(_BLOCKS)
+        incoming = predecessors(links, work)
+        self._ranges = incoming.ranges(_BLOCKS, work)
+        work.need(80 * count)
         outflow = np.zeros(count)
-        _add_outflow(incoming.nodes, incoming.weights, outflow)
-        if len(incoming.weights):
-            incoming.weights[:] /= outflow[incoming.nodes]
-            outflow = np.sign(outflow)
-        self._dead_ends = np.flatnonzero(outflow == 0)
+        for block in blocks(len(incoming.nodes)):
+            work.check()
+            _add_outflow(incoming.nodes[block], incoming.weights[block], outflow)
+        for block in blocks(len(incoming.weights)):
+            incoming.weights[block] = incoming.weights[block] / outflow[incoming.nodes[block]]
+        outflow = np.sign(outflow) if len(incoming.weights) else outflow
         self._share_a_link = np.divide(1, outflow, out=outflow, where=outflow > 0)
         self._in_place = tax > 0 and len(incoming.nodes) >= LINKS_A_TASK
-        if self._in_place:
-            work.map(lambda block: _point_inside(incoming.offsets, incoming.nodes, *block, count), self._blocks)
+        self._incoming = incoming
 
     def scores(self, teleport: Array | None, tolerance: float, max_iterations: int) -> Array:
-        tax, count, incoming = self._tax, self._count, self._incoming
+        tax, count, work = self._tax, self._count, self._work
         scores = np.full(count, 1 / count) if teleport is None else teleport.copy()
-        shares = np.full(1, 1 / count) if teleport is None else teleport
-        sent = np.empty(2 * count)  # what each node sends along a link: as of the last pass, then as of now
+        sent = np.empty(count)  # along each link of a node
         steps = np.empty((STEPS, count), np.float32)
         # Without tax, staying put half the time damps cycles and leaves the limit as it is.
         staying, extrapolating = (0.0, True) if tax else (0.5, False)
         changes: list[float] = []
 
+        def load(first: int, end: int) -> tuple[Block, Array, Array]:
+            shares = np.full(1, 1 / count) if teleport is None else teleport[first:end]
+            return (
+                self._incoming.block(first, end),
+                shares,
+                self._share_a_link[first : end if self._in_place else first],
+            )
+
         def restart() -> tuple[float, float]:
-            np.multiply(scores, self._share_a_link, out=sent[count:])
-            return float(scores.sum()), float(scores[self._dead_ends].sum())
+            np.multiply(scores, self._share_a_link, out=sent)
+            return float(scores.sum()), float(scores[self._share_a_link == 0].sum())
 
-        def sweep(block: tuple[int, int], step: Array, teleported: float) -> tuple[float, float, float]:
-            arrays = incoming.offsets, incoming.nodes, incoming.weights, self._share_a_link, shares, scores, sent, step
-            return _sweep(*arrays, *block, 1 - tax, teleported, staying)
+        def absorb(step: Array, swept: tuple[tuple[int, int], Array]) -> tuple[float, float, float]:
+            own = slice(*swept[0])
+            return _absorb(swept[1], staying, self._share_a_link[own], scores[own], sent[own], step[own])
 
+        parts = [Kept(partial(load, *own)) for own in self._ranges]
         total, dead = restart()
         for done in range(max_iterations):
-            self._work.progress(done, None, "passes")
-            sent[:count] = sent[count:]
-            one_pass = partial(sweep, step=steps[done % STEPS], teleported=tax * total + (1 - tax) * dead)
-            change, total, dead = map(sum, zip(*self._work.map(one_pass, self._blocks), strict=True))
+            work.progress(done, None, "passes")
+            swept = work.spread(_sweep_block, parts, (sent, 1 - tax, tax * total + (1 - tax) * dead))
+            sums = work.map(partial(absorb, steps[done % STEPS]), list(zip(self._ranges, swept, strict=True)))
+            change, total, dead = map(sum, zip(*sums, strict=True))
             changes.append(change / total)
             if _error(changes, tax) <= tolerance:
                 return scores / total
@@ -68,7 +78,7 @@ class Surfer:
                 # Plain passes always converge, so go back to them if a jump has not paid.
                 extrapolating = len(changes) == STEPS or changes[-1] < changes[-1 - STEPS] * (1 - tax) ** (STEPS / 2)
                 if extrapolating:
-                    extrapolate(scores, steps, self._blocks, self._work)
+                    extrapolate(scores, steps, self._ranges, work)
                     total, dead = restart()
         raise InputError(
             f"the scores did not settle in {max_iterations:,} passes. Raise max_iterations, tolerance or tax"
@@ -90,46 +100,52 @@ def _add_outflow(sources: Array, weights: Array, outflow: Array) -> None:
         outflow[sources[link]] += weights[link] if len(weights) else 1.0
 
 
-@kernel
-def _point_inside(offsets: Array, sources: Array, first: int, end: int, count: int) -> None:
-    """Make links that start in their own block read the second half of `sent`."""
-    for link in range(offsets[first], offsets[end]):
-        sources[link] += count if first <= sources[link] < end else 0
+def _sweep_block(part: tuple[Block, Array, Array], state: tuple[Array, float, float], _work: Work) -> Array:
+    block, teleport, share_a_link = part
+    return _sweep(block.first, block.offsets, block.nodes, block.weights, teleport, share_a_link, *state)
 
 
 @kernel
 def _sweep(
+    first: int,
     offsets: Array,
     sources: Array,
     weights: Array,
-    share_a_link: Array,
     teleport: Array,
-    scores: Array,
+    share_a_link: Array,
     sent: Array,
-    step: Array,
-    first: int,
-    end: int,
     followed: float,
     teleported: float,
-    staying: float,
-) -> tuple[float, float, float]:
-    """Update a block's scores. Returns their L1 change, their sum, and the sum over dead ends."""
-    change = total = dead = 0.0
-    count = np.uint64(len(scores))
-    for node in range(np.uint64(first), np.uint64(end)):
+) -> Array:
+    """A block's next scores. Given its `share_a_link`, a link inside it already carries its source's new score."""
+    scores, base, outside = np.empty(len(offsets) - 1), np.uint64(first), np.uint64(len(share_a_link))
+    more_sent = np.zeros(len(share_a_link) + 1)  # the last stays 0, for every link from outside
+    for node in range(np.uint64(len(scores))):
         received = 0.0
         if len(weights):
             for link in range(offsets[node], offsets[node + np.uint64(1)]):
-                received += sent[sources[link]] * weights[link]
+                received += (sent[sources[link]] + more_sent[min(sources[link] - base, outside)]) * weights[link]
         else:
             for link in range(offsets[node], offsets[node + np.uint64(1)]):
-                received += sent[sources[link]]
-        score = followed * received + teleported * (teleport[node] if len(teleport) > 1 else teleport[0])
-        score += staying * (scores[node] - score)
+                received += sent[sources[link]] + more_sent[min(sources[link] - base, outside)]
+        scores[node] = score = followed * received + teleported * (teleport[node] if len(teleport) > 1 else teleport[0])
+        if outside:
+            more_sent[node] = score * share_a_link[node] - sent[base + node]
+    return scores
+
+
+@summing_kernel
+def _absorb(
+    swept: Array, staying: float, share_a_link: Array, scores: Array, sent: Array, step: Array
+) -> tuple[float, float, float]:
+    """Take over a block's next scores. Returns their L1 change, their sum, and the sum over dead ends."""
+    change = total = dead = 0.0
+    for node in range(len(scores)):
+        score = staying * scores[node] + (1 - staying) * swept[node]
         change += abs(score - scores[node])
         total += score
-        dead += score * (share_a_link[node] == 0)
+        dead += score if share_a_link[node] == 0 else 0.0
         step[node] = score - scores[node]
         scores[node] = score
-        sent[count + node] = score * share_a_link[node]
+        sent[node] = score * share_a_link[node]
     return change, total, dead

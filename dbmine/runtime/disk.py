@@ -76,6 +76,10 @@ class DiskArray:
     def __array__(self, *_: object, **__: object) -> Array:
         raise TypeError("a DiskArray is read by slices")
 
+    def truncate(self, length: int) -> None:
+        self._length = length
+        self._file.truncate(self.nbytes)
+
     def append(self, values: Array) -> slice:
         """Returns where the values now are."""
         with self._lock:

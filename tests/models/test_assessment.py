@@ -146,7 +146,8 @@ def test_cross_predict_agrees_with_cross_validate(con, sql, customers):
 
 def test_compare_models_uses_the_same_folds_and_adds_a_baseline(sql, customers):
     arguments = "exclude := ['amount', 'band'], folds := 3"
-    call = f"compare_models('past', 'churned', ['logistic', 'cart'], params := {{'cart': {{'max_depth': 1}}}}, {arguments})"
+    params = "{'cart': {'max_depth': 1}}"
+    call = f"compare_models('past', 'churned', ['logistic', 'cart'], params := {params}, {arguments})"
     found = dict(sql(f"SELECT algorithm, value FROM {call} WHERE metric = 'auc' AND seconds > 0"))
     alone = f"cross_validate('past', 'churned', 'cart', params := {{'max_depth': 1}}, {arguments})"
     assert [(found["cart"],)] == sql(f"SELECT value FROM {alone} WHERE metric = 'auc'")

@@ -4,6 +4,7 @@ import duckdb
 import pytest
 
 import dbmine
+from dbmine.bridge import identifier
 
 
 def types_of(con, query):
@@ -75,13 +76,12 @@ def test_scoring_matches_columns_by_name_and_reads_other_types(sql, trained):
     trained("logistic")
     expected = sql("SELECT id, round(score, 6) FROM predict('model', 'new') ORDER BY id")
     names = [name for name, *_ in sql("DESCRIBE new")][::-1]
-    as_text = ", ".join(
-        '"{0}"::VARCHAR AS "{1}"'.format(*(each.replace('"', '""') for each in (name, name.upper()))) for name in names
-    )
+    as_text = ", ".join(f"{identifier(name)}::VARCHAR AS {identifier(name.upper())}" for name in names)
     sql(f"CREATE TABLE texts AS SELECT {as_text} FROM new")
     sql("UPDATE texts SET member = if(member = 'true', 'Yes', 'No') WHERE member IS NOT NULL")
     sql(
-        "CREATE TABLE retyped AS SELECT * REPLACE (TRY_CAST(charges AS DOUBLE) AS charges, joined::TIMESTAMP AS joined) FROM new"
+        """CREATE TABLE retyped AS
+        SELECT * REPLACE (TRY_CAST(charges AS DOUBLE) AS charges, joined::TIMESTAMP AS joined) FROM new"""
     )
     for table in "texts", "retyped":
         found = sql(f"SELECT id, round(score, 6) FROM predict('model', '{table}') ORDER BY id")
@@ -89,7 +89,8 @@ def test_scoring_matches_columns_by_name_and_reads_other_types(sql, trained):
 
 
 def test_levels_match_a_column_that_was_read_as_another_type(sql):
-    sql("""CREATE TABLE t AS SELECT ['Yes', 'No', 'No line'][i % 3 + 1] AS online, ['01', '02', 'x'][i // 3 % 3 + 1] AS zip,
+    sql("""CREATE TABLE t AS SELECT ['Yes', 'No', 'No line'][i % 3 + 1] AS online,
+        ['01', '02', 'x'][i // 3 % 3 + 1] AS zip,
         (i % 3 * 10 + i // 3 % 3)::DOUBLE AS y FROM range(90) r(i)""")
     sql("CREATE TABLE model AS FROM train('t', 'y', 'linear')")
     rows = "(FROM (VALUES (true, 2), (false, 1)) t(online, zip))"
@@ -106,8 +107,8 @@ def test_a_model_survives_parquet_and_a_file(sql, trained, tmp_path):
 
 
 def test_each_row_takes_its_own_groups_model(sql):
-    sql("""CREATE TABLE t AS SELECT nullif(i % 3, 0) AS shop, i AS x, CASE i % 3 WHEN 0 THEN i < 3000 WHEN 1 THEN i >= 3000
-        ELSE false END AS y FROM range(6000) r(i)""")
+    sql("""CREATE TABLE t AS SELECT nullif(i % 3, 0) AS shop, i AS x,
+        CASE i % 3 WHEN 0 THEN i < 3000 WHEN 1 THEN i >= 3000 ELSE false END AS y FROM range(6000) r(i)""")
     sql("CREATE TABLE model AS SELECT *, 5 AS x FROM train('t', 'y', 'cart', group_by := ['shop'])")
     sql("INSERT INTO t VALUES (9, 1, true)")
     found = sql("""SELECT shop, count(*), avg((prediction = y)::INT) > 0.99, bool_and(score = probabilities[true])
@@ -166,7 +167,8 @@ def test_drift_finds_what_moved(sql, trained):
 
 def test_stability_index_of_a_category(sql):
     sql(
-        "CREATE TABLE model AS FROM train('(SELECT i % 2 = 0 AS c, i::DOUBLE AS y FROM range(100) r(i))', 'y', 'baseline')"
+        """CREATE TABLE t AS SELECT i % 2 = 0 AS c, i::DOUBLE AS y FROM range(100) r(i);
+        CREATE TABLE model AS FROM train('t', 'y', 'baseline')"""
     )
     found = sql("SELECT psi FROM drift('model', '(SELECT i % 4 = 0 AS c FROM range(100) r(i))') WHERE feature = 'c'")
     assert found == [(pytest.approx(0.25 * 0.4054651 + 0.25 * 0.6931472),)]
@@ -175,9 +177,11 @@ def test_stability_index_of_a_category(sql):
 @pytest.mark.parametrize("algorithm", ["cart", "naive_bayes"])
 def test_words_classify_pages(sql, algorithm):
     sql("""CREATE TABLE t AS SELECT i, i % 3 AS topic,
-        concat('Page ', i, ' about the ', ['GOAL', 'Éclair', '東京に行く'][i % 3 + 1], E'\\n and more') AS text FROM range(60) r(i)""")
+        concat('Page ', i, ' about the ', ['GOAL', 'Éclair', '東京に行く'][i % 3 + 1], E'\\n and more') AS text
+        FROM range(60) r(i)""")
     sql(
-        f"CREATE TABLE model AS FROM train('t', 'topic', '{algorithm}', [], task := 'classification', text_features := 'text')"
+        f"""CREATE TABLE model AS
+        FROM train('t', 'topic', '{algorithm}', [], task := 'classification', text_features := 'text')"""
     )
     rows = "(SELECT unnest(['one goal!', 'an éclair', '東京', NULL]) AS text)"
     assert sql("SELECT prediction FROM predict('model', ?)", rows)[:3] == [(0,), (1,), (2,)]

@@ -1,0 +1,37 @@
+"""What the benchmarks of large inputs share: a query under an operating-system memory cap, and a Dask cluster."""
+
+import json
+import resource
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from harness import in_fresh_process, peak_bytes
+
+import dbmine
+
+
+def capped(database: object, query: str, memory_limit: str, cap_bytes: int) -> tuple[float, int]:
+    """Seconds and peak resident bytes of a query in a new process, whose allocations fail past `cap_bytes`."""
+    seconds, peak = json.loads(in_fresh_process(__file__, database, query, memory_limit, cap_bytes))
+    return seconds, peak
+
+
+@contextmanager
+def two_workers() -> Iterator[str]:
+    """The address of a scheduler with two worker processes of one thread each, on loopback."""
+    from distributed import LocalCluster
+
+    quiet = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}, "dashboard": False}
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **quiet) as cluster:
+        yield cluster.scheduler_address
+
+
+if __name__ == "__main__":
+    database, query, memory_limit, cap = sys.argv[1:]
+    resource.setrlimit(resource.RLIMIT_DATA, (int(cap), int(cap)))
+    with dbmine.connect(database, config={"memory_limit": memory_limit}) as con:
+        start = time.perf_counter()
+        con.execute(query)
+        print(json.dumps([time.perf_counter() - start, peak_bytes()]))
