@@ -18,6 +18,7 @@ from dbmine.cli.statements import CtrlC, one_line, read_script, run_script
 
 _database = click.argument("database", metavar="DB")
 _read_only = click.option("--read-only", is_flag=True, help="Open DB without the right to write.")
+_scheduler = click.option("--scheduler", metavar="ADDRESS", help="Send heavy work to this Dask scheduler.")
 
 
 def _formats(command: Callable[..., None]) -> Callable[..., None]:
@@ -42,9 +43,10 @@ def commands() -> None:
 @click.argument("sql")
 @_formats
 @_read_only
-def query(database: str, sql: str, form: str | None, read_only: bool) -> None:
+@_scheduler
+def query(database: str, sql: str, form: str | None, read_only: bool, scheduler: str | None) -> None:
     """Run SQL on DB and print the result."""
-    with connect(database, read_only=read_only) as con:
+    with connect(database, read_only, scheduler) as con:
         run_script(con, sql, _printer(form))
 
 
@@ -53,10 +55,11 @@ def query(database: str, sql: str, form: str | None, read_only: bool) -> None:
 @click.argument("file", type=click.File(encoding="utf-8-sig"))
 @_formats
 @_read_only
-def run(database: str, file: IO[str], form: str | None, read_only: bool) -> None:
+@_scheduler
+def run(database: str, file: IO[str], form: str | None, read_only: bool, scheduler: str | None) -> None:
     """Run the statements in FILE (- for standard input) on DB and print each result. Stops at the first error."""
     script = read_script(file)
-    with connect(database, read_only=read_only) as con:
+    with connect(database, read_only, scheduler) as con:
         run_script(con, script, _printer(form), file.name)
 
 
@@ -64,11 +67,12 @@ def run(database: str, file: IO[str], form: str | None, read_only: bool) -> None
 @_database
 @_formats
 @_read_only
-def shell(database: str, form: str | None, read_only: bool) -> None:
+@_scheduler
+def shell(database: str, form: str | None, read_only: bool, scheduler: str | None) -> None:
     """Type SQL at a prompt, with history and completion. There, .help lists the commands."""
     from dbmine.cli.shell.prompt import run_shell
 
-    with connect(database, read_only=read_only) as con:
+    with connect(database, read_only, scheduler) as con:
         if sys.stdin.isatty():
             run_shell(con, _printer(form))
         else:
@@ -80,13 +84,14 @@ def shell(database: str, form: str | None, read_only: bool) -> None:
 @_database
 @click.argument("urls", metavar="URL...", nargs=-1)
 @_formats
-def crawl(database: str, urls: tuple[str, ...], form: str | None, **options: Any) -> None:
+@_scheduler
+def crawl(database: str, urls: tuple[str, ...], form: str | None, scheduler: str | None, **options: Any) -> None:
     """Crawl from each URL into DB and print a summary. Repeat the command to resume."""
     if not urls and options["seed_table"] is None:
         raise click.UsageError("give a URL or --seed-table")
     given = {name: value for name, value in {"seeds": list(urls) or None, **options}.items() if value is not None}
     named = ", ".join(f"{identifier(name)} := ?" for name in given)
-    with connect(database) as con:
+    with connect(database, scheduler=scheduler) as con:
         _printer(form)(con.sql(f"CALL crawl({named})", params=list(given.values())))
 
 

@@ -1,6 +1,8 @@
 """Groups, folds and tuning on a real Dask cluster, and what happens when parts of it go."""
 
 import socket
+import subprocess
+import sys
 import threading
 import time
 
@@ -34,6 +36,14 @@ def test_answers_equal_the_local_ones(sql, remote, dask, call):
     before = sum(dask.tasks_run().values())
     assert remote(f"FROM {call} ORDER BY ALL") == sql(f"FROM {call} ORDER BY ALL") != []
     assert sum(dask.tasks_run().values()) > before + 1
+
+
+def test_the_command_line_takes_a_scheduler(sql, dask):
+    query, before = "SELECT count(*) FROM pagerank('t', group_by := ['shop'])", sum(dask.tasks_run().values())
+    command = [sys.executable, "-m", "dbmine", "query", ":memory:", f"{TABLE}; {query}", "--scheduler", dask.address]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert (done.stdout.split()[-1], done.stderr) == (str(sql(f"{TABLE}; {query}")[0][0]), "")
+    assert sum(dask.tasks_run().values()) > before
 
 
 def test_a_workers_error_names_its_group(remote):
