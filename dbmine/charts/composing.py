@@ -37,7 +37,7 @@ def compose(figure: Figure, lines: Iterable[str]) -> Chart:
             for group in groups
         ]
         sheet = _small_multiples(headings, panels)
-        remarks = [f"{name}: {note}" for name, each in zip(headings, panels, strict=True) for note in each.notes]
+        remarks = [f"{name}: {' '.join(each.notes)}" for name, each in zip(headings, panels, strict=True) if each.notes]
     else:
         notes, remarks = panels[0].notes, []
         sheet = {"concat": panels[0].plots, "columns": 2}
@@ -55,7 +55,10 @@ def _panel(figure: Figure, group: Row, rows: list[Row]) -> Panel:
 
 
 def _small_multiples(headings: list[str], panels: list[Panel]) -> Spec:
-    widths = [sum(each.get("width", 340) for each in panel.plots) for panel in panels]
+    widths = [
+        sum(each.get("width", 300 * min(len(each.get("concat", ())), 3) or 340) for each in panel.plots)
+        for panel in panels
+    ]
     cells = [
         {
             "hconcat": panel.plots,

@@ -6,6 +6,7 @@ from typing import Any
 import duckdb
 
 from dbmine.bridge import Column, identifier
+from dbmine.charts.conditions import readable
 from dbmine.charts.words import counted, figure, short
 
 _MOST_CHARACTERS = 300
@@ -33,7 +34,7 @@ def grid_of(con: duckdb.DuckDBPyConnection, table: str, most_rows: int | None) -
     limit = "" if most_rows is None else f"LIMIT {most_rows}"
     rows = con.execute(f"SELECT {', '.join(map(_fetched, columns))} FROM {table} {limit}").fetchall()
     [(total,)] = con.execute(f"SELECT count(*) FROM {table}").fetchall()
-    return Grid(columns, [[_cell(value) for value in row] for row in rows], total)
+    return Grid(columns, [list(map(_cell, row, columns)) for row in rows], total)
 
 
 def _fetched(column: Column) -> str:
@@ -44,7 +45,7 @@ def _fetched(column: Column) -> str:
     return f"{name}::VARCHAR[]" if column.is_list else f"{name}::VARCHAR"
 
 
-def _cell(value: Any) -> Cell:
+def _cell(value: Any, column: Column) -> Cell:
     if isinstance(value, dict):
         tallest = max((count or 0 for count in value.values()), default=0) or 1
         return Cell(
@@ -56,4 +57,6 @@ def _cell(value: Any) -> Cell:
         return Cell(items if any("://" in item for item in items) else [", ".join(items)])
     if isinstance(value, int | float):
         return Cell([figure(value)])
+    if column.name == "condition" and value:
+        value = readable(value)
     return Cell([short(value, _MOST_CHARACTERS)] if value else [])

@@ -1,12 +1,13 @@
 """A bar for each name: rankings, counts of categories, and drift."""
 
 from dbmine.bridge import Column
+from dbmine.charts.conditions import readable
 from dbmine.charts.figure import Figure, Panel, Row, Spec, best, cut_note, in_order
 from dbmine.charts.figures.histogram import binned_column
-from dbmine.charts.marks import BLUE, ORANGE, RED, along, axis, layer, level, names_axis, plot, texts
+from dbmine.charts.marks import BLUE, ORANGE, RED, along, axis, layer, level, plot, texts
 from dbmine.charts.request import Request, number, ref, text
 from dbmine.charts.shading import Legend, shaded
-from dbmine.charts.words import counted, distinct, figure, short, without_site
+from dbmine.charts.words import counted, figure, short, without_site, wrapped
 
 # The results that rank something: the column that names it, and the one that measures it.
 _RANKINGS = (
@@ -40,17 +41,22 @@ def ranking_of(request: Request) -> tuple[Column, Column] | None:
 def _bar_plot(bars: list[Row], value: Spec, color: Spec, *more: Spec) -> Spec:
     """Rows have a `name`, a bar from `start` to `end`, and perhaps a `text`. Equal places share a line."""
     named = {bar["place"]: bar["name"] for bar in bars}
-    labels = dict(zip(named, distinct(without_site(list(named.values())), 70), strict=True))
-    for bar in bars:
-        bar["name"] = labels[bar["place"]]
-    y = names_axis("name", None, list(labels.values()))
+    labels = [
+        {"place": place, "lines": wrapped(name, 80, 4)}
+        for place, name in zip(named, without_site(list(named.values())), strict=True)
+    ]
+    step = 7 + 13 * max(len(label["lines"]) for label in labels)
+    y = {"field": "place", "type": "nominal", "scale": {"domain": list(named)}, "axis": None}
     value["axis"]["tickCount"] = 5
-    ends = [{"name": bar["name"], "at": max(bar["end"], 0), "text": bar["text"]} for bar in bars if "text" in bar]
+    ends = [{"place": bar["place"], "at": max(bar["end"], 0), "text": bar["text"]} for bar in bars if "text" in bar]
+    fill = color | ({"legend": {"orient": "bottom", "columns": 4}} if "field" in color else {})
+    centred = {"align": "right", "lineHeight": 13, "dy": {"expr": "6.5 - 6.5 * length(datum.lines)"}}
     return plot(
         *more,
-        layer("bar", bars, {"stroke": "white", "strokeWidth": 0.5}, x=value, x2="start", y=y, fill=color),
+        layer("bar", bars, {"stroke": "white", "strokeWidth": 0.5, "height": 18}, x=value, x2="start", y=y, fill=fill),
+        layer("text", labels, centred, x={"value": -6}, y=y, text="lines"),
         *texts(ends, {"align": "left", "dx": 4}, x=along("at"), y=y),
-        height={"step": 20},
+        height={"step": step},
     )
 
 
@@ -64,12 +70,16 @@ class Bars(Figure):
         self._name = request.pick("x", [*(ranking or ())[:1], *request.labels, *request.free], "column")
         measures = [each for each in request.measures if each != self._name]
         self._value = request.pick("y", [*(ranking or ())[1:], *measures], "number")
-        is_rule = ranking is not None and self._name.name.lower() == "condition"
-        self._color = request.given("color") or (request.first("prediction", "decision") if is_rule else None)
+        self._is_rule = ranking is not None and self._name.name.lower() == "condition"
+        outcome = request.first("prediction", "decision") if self._is_rule else None
+        is_amount = outcome is not None and outcome.type == "DOUBLE"
+        self._color = request.given("color") or (None if is_amount else outcome)
         self.signature = (self._name.name,) if ranking and self._name == ranking[0] else ()
         self.title = f"{self._value.name} by {self._name.name}"
         self.columns = {"name": text(self._name), "value": number(self._value)}
         self.columns |= {"color": ref(self._color)} if self._color else {}
+        if outcome and is_amount:
+            self.columns["name"] += f" || printf(' → %.6g', {ref(outcome)})"
 
     def query(self) -> str:
         return f"""WITH {shaded("picked", self._color is not None)}, means AS MATERIALIZED (
@@ -82,6 +92,7 @@ class Bars(Figure):
         bars = sorted(rows, key=lambda row: (-row["value"], row["place"]))
         legend = Legend(bars, self._color.name if self._color else None)
         for bar in bars:
+            bar["name"] = readable(bar["name"] or "") if self._is_rule else bar["name"]
             bar |= {"start": 0, "end": bar["value"], "text": figure(bar["value"])}
             bar["tip"] = f"{short(bar['name'], 400)}: {figure(bar['value'])}{legend.naming(bar)}"
             bar["text"] += f" ({bar['series']})" if self._color else ""

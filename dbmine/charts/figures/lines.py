@@ -126,7 +126,7 @@ class Forecast(Figure):
         name = short(self._actual.name) if self._actual else "Forecast"
         x = axis("x", self._time.name, is_time=timed, nice=False, padding=8)
         dots = [
-            row | {"tip": f"{place(row['x'], timed)}: {_interval(row)}"} for row in ahead * (len(ahead) <= _MOST_DOTS)
+            row | {"tip": f"{place(row['x'], timed)}: {_interval(row)}"} for row in ahead * (len(rows) <= _MOST_DOTS)
         ]
         band = ("area", {"opacity": 0.2}) if len(ahead) > 1 else ("rule", {"opacity": 0.3, "strokeWidth": 8})
         drawn = plot(

@@ -1,16 +1,20 @@
 """A decision tree, from left to right. Of a large one, the branches that most rows take."""
 
 import heapq
+import math
 from collections import defaultdict
 from itertools import pairwise
 
+import numpy as np
+
+from dbmine.charts.conditions import readable
 from dbmine.charts.figure import Figure, Panel, Row, best, cut_note
-from dbmine.charts.marks import GREY, PALETTE, layer, plot, raw
+from dbmine.charts.marks import PALETTE, layer, plot, raw
 from dbmine.charts.request import Request, text
 from dbmine.charts.words import counted, figure, short, wrapped
 
-_BOX_WIDTH, _BOX_HEIGHT = 176, 54
-_ACROSS, _DOWN = 206, 62
+_BOX_WIDTH, _BOX_HEIGHT = 190, 54
+_ACROSS, _DOWN = 218, 62
 _DEEPEST = 5  # unless `top` asks for more
 
 
@@ -40,6 +44,7 @@ class Tree(Figure):
         root = min(rows, key=lambda row: (row["parent"] is not None, row["place"]))
         shown = self._grown(root, rows)
         _arrange(root, 0, 0)
+        _shade(shown)
         boxes, lines, branches = [], [], []
         for node in shown:
             boxes.append(_box(node))
@@ -59,7 +64,7 @@ class Tree(Figure):
                 "rule", branches, {"color": "#b8c1ca", "strokeCap": "square"}, strokeWidth=raw("width"), **at, **span
             ),
             layer("rect", boxes, {"fill": "white", "cornerRadius": 5}, **at, **span),
-            layer("rect", boxes, {"fillOpacity": 0.14, "cornerRadius": 5}, fill=color, stroke=color, **at, **span),
+            layer("rect", boxes, {"cornerRadius": 5}, fill=color, fillOpacity=raw("tint"), stroke=color, **at, **span),
             *(
                 layer("text", [line for line in lines if line["weight"] == weight], look, text="text", **at)
                 for weight in ("normal", "bold")
@@ -101,13 +106,28 @@ def _arrange(node: Row, depth: int, line: int) -> int:
     return line + (not node["below"])
 
 
-def _outcome(node: Row, most: int) -> str:
-    if node["confidence"] is not None:
-        return f"{short(node['prediction'], most)} {node['confidence']:.0%}"
+def _amount(node: Row) -> float | None:
+    """What a regression's node predicts."""
     try:
-        return figure(float(node["prediction"]))
+        value = float(node["prediction"])
     except (TypeError, ValueError):
-        return short(node["prediction"], most)
+        return None
+    return value if node["confidence"] is None and math.isfinite(value) else None
+
+
+def _shade(nodes: list[Row]) -> None:
+    """A class has its colour, and an amount is darker the greater it is."""
+    amounts = [amount for amount in map(_amount, nodes) if amount is not None]
+    for node in nodes:
+        node["color"] = PALETTE[(node["shade"] or 0) % len(PALETTE)]
+        amount = _amount(node)
+        node["tint"] = 0.16 if amount is None else float(np.interp(amount, [min(amounts), max(amounts)], [0.02, 0.45]))
+
+
+def _outcome(node: Row, most: int) -> str:
+    if (amount := _amount(node)) is not None:
+        return figure(amount)
+    return short(node["prediction"], most) + ("" if node["confidence"] is None else f" ({node['confidence']:.0%})")
 
 
 def _box(node: Row) -> Row:
@@ -116,16 +136,23 @@ def _box(node: Row) -> Row:
         "x2": node["x"] + _BOX_WIDTH,
         "y": node["y"] - _BOX_HEIGHT / 2,
         "y2": node["y"] + _BOX_HEIGHT / 2,
-        "color": GREY if node["shade"] is None else PALETTE[node["shade"] % len(PALETTE)],
-        "tip": f"{short(node['condition'] or 'All rows', 600)}: {_outcome(node, 100)}, {counted(node['rows'], 'row')}",
+        "color": node["color"],
+        "tint": node["tint"],
+        "tip": f"{short(readable(node['condition'] or 'true'), 600)}: {_outcome(node, 100)}, {counted(node['rows'], 'row')}",
     }
+
+
+def _two_lines(condition: str) -> list[str]:
+    """A long condition loses its middle, since its end may be all that tells it from its sibling's."""
+    lines = wrapped(condition, 32, 3)
+    return lines if len(lines) < 3 else [lines[0], "… " + " ".join(wrapped(condition[-200:], 14, 99)[-2:])]
 
 
 def _caption(node: Row, is_root: bool) -> list[Row]:
     is_whole = is_root and (node["condition"] or "true").lower() == "true"
-    condition = ["All rows"] if is_whole else wrapped((node["condition"] or "").replace('"', ""), 30, 2)
+    condition = ["All rows"] if is_whole else _two_lines(readable(node["condition"] or ""))
     rows = counted(node["rows"] and round(node["rows"], 1), "row")
-    parts = [*((line, "normal") for line in condition), (f"{_outcome(node, 22 - len(rows))} · {rows}", "bold")]
+    parts = [*((line, "normal") for line in condition), (f"{_outcome(node, max(21 - len(rows), 8))} · {rows}", "bold")]
     top = node["y"] - 7 * (len(parts) - 1)
     lines = [
         {"x": node["x"] + 7, "y": top + 14 * index, "text": line, "weight": weight, "tip": _box(node)["tip"]}
