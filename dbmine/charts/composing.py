@@ -1,6 +1,7 @@
 """Putting the panels, their titles and their notes on one sheet."""
 
 import json
+import re
 import textwrap
 from collections.abc import Iterable
 from typing import Any
@@ -12,6 +13,10 @@ from dbmine.charts.picture import Chart
 from dbmine.charts.words import counted, short, visible
 from dbmine.runtime import InputError
 
+# Vega looks text up in JavaScript objects, which all have these names already. A space after one is not seen.
+_INHERITED = re.compile(
+    r"constructor|to(Locale)?String|valueOf|hasOwnProperty|isPrototypeOf|propertyIsEnumerable|__\w+__"
+)
 _SOFT_INK = "#52606d"
 _OWN_LEGENDS = {
     "scale": dict.fromkeys(["color", "fill", "shape", "strokeDash", "strokeWidth", "opacity"], "independent")
@@ -96,4 +101,4 @@ def _showable(value: Any) -> Any:
         return {key: _showable(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_showable(item) for item in value]
-    return visible(value) if isinstance(value, str) else value
+    return visible(value) + " " * bool(_INHERITED.fullmatch(value)) if isinstance(value, str) else value

@@ -29,7 +29,7 @@ def chart(relation: Any, kind: str | None = None, **options: Any) -> Chart:
     try:
         columns = tuple(Column(name, str(type)) for name, type in zip(relation.columns, relation.types, strict=True))
         asked = Request(Schema("t", columns), _checked(kind=kind, **options))
-        request, rows = drawable(asked, "__dbmine_charted", lambda: "model_tree('__dbmine_charted')")
+        request, rows = drawable(asked, "__dbmine_charted", lambda: "MODEL_TREE('__dbmine_charted')")  # no built-in
         figure = choose_figure(request)
         lines = relation.query("__dbmine_charted", reduced(figure, rows))
         assert lines is not None

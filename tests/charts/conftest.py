@@ -83,6 +83,7 @@ def browser(chromium):
 def open_page(browser):
     """Open a file with no network. The page's own policy is off, so that it cannot hide a fault in the escaping."""
     context = browser.new_context(offline=True, bypass_csp=True)
+    context.set_default_timeout(15_000)
 
     def visit(path):
         page, events = context.new_page(), []

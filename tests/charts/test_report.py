@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from html import escape
 
 import duckdb
 import pytest
@@ -111,7 +110,7 @@ def test_each_sections_sql_runs_on_the_file(mart, written, open_page, tmp_path, 
     queries = page.locator("section:not(:has(.problem)) pre").all_text_contents()
     assert len(queries) == page.locator("section").count() - 1 > 15
     with dbmine.connect(mart, read_only=True) as con:
-        empty = [query for query in queries if not con.execute(query).to_arrow_table().num_rows]
+        empty = [query for query in queries if not con.sql(query).to_arrow_table().num_rows]
     assert all("empty" in query for query in empty)
 
 
@@ -127,7 +126,8 @@ def test_no_code_of_the_file_runs(tmp_path):
     assert write_report(tmp_path / "system.duckdb", tmp_path / "report.html") == []
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert [words for words in ("code ran", "a_view", "worked_out") if words in page] == []
-    assert all(escape(words) in page for words in ("amount", "The Open Shelf"))
+    assert "amount" in page
+    assert "The Open Shelf" in page
 
 
 def test_a_file_without_tables_and_a_crawl_without_pages(tmp_path):

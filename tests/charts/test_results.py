@@ -141,7 +141,7 @@ def test_a_dendrogram_accounts_for_every_row(draw):
     [
         ("gains('scored', 'grew')", {"kind": "roi"}, "roi is NULL in every row. Pass cost and revenue"),
         ("predict('takings', '(SELECT * EXCLUDE (sales) FROM shops)')", {}, "Set actual to the column of true"),
-        ("train('shops', 'grew', 'baseline')", {}, "tree"),
+        ("train('shops', 'sales', 'linear', features := ['staff'])", {}, "tree"),
         ("shops", {"kind": "roc"}, "t has no column 'threshold'"),
         ("shops", {"kind": "pie"}, "kind must be one of 'network'"),
         ("shops", {"x": "sale"}, "Did you mean 'sales' for x"),
