@@ -68,7 +68,7 @@ def _parts(mirror: Mirror) -> Iterator[Part]:
         else:
             [(rows,)] = mirror.con.execute(f"SELECT count(*) FROM {name}").fetchall()
             size = f"{counted(rows, 'row')}, {counted(len(table.columns), 'column')}"
-            yield Part("Table", title, _answers(mirror, table_sections(name)), size)
+            yield Part("Table", title, _answers(mirror, table_sections(name, table.columns)), size)
 
 
 def _model_answers(mirror: Mirror, table: Table, name: str) -> list[Answer]:

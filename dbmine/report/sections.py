@@ -101,11 +101,12 @@ def crawl_sections(mirror: Mirror, schema: str) -> list[Section]:
     ]
 
 
-def table_sections(name: str) -> list[Section]:
+def table_sections(name: str, columns: list[str]) -> list[Section]:
     profile = """
         SELECT column_name, type, missing, distinct_values, median, mean, min, max, mode, histogram, warning
         FROM profile({name})"""
-    return [Section("Profile", "", _query(profile, name=literal(name)), "It has no rows.", most_rows=None)]
+    if_empty = f"It has no rows. Its columns are {', '.join(columns)}."
+    return [Section("Profile", "", _query(profile, name=literal(name)), if_empty, most_rows=None)]
 
 
 def model_sections(name: str, group_names: list[str]) -> list[Section]:

@@ -118,6 +118,8 @@ def test_demo_can_be_repeated_and_loses_nothing(dbmine, tmp_path):
     dbmine("demo", "--out", "tour")
     shown = dbmine("demo", "--out", "tour")
     assert all(text in shown for text in ("FROM pagerank('web.graph')", "Colophon", "spider trap", "dipre(", "[pesto]"))
+    for name in "report.html", "report-1.html":
+        assert "churn_model" in (tmp_path / "tour" / name).read_text(encoding="utf-8")
     for name in "demo.duckdb", "demo-1.duckdb":
         with duckdb.connect(tmp_path / "tour" / name) as con:
             assert con.execute("SELECT count(*) FROM web.pages WHERE status = 200").fetchall() == [(14,)]
