@@ -49,6 +49,11 @@ ALGORITHMS = {
     # Linear terms
     "linear": Algorithm("terms.regression:linear", "regression", any_order=True, takes_bags=True),
     "logistic": Algorithm("terms.regression:logistic", "classification", any_order=True, takes_bags=True),
+    "lda": Algorithm("terms.discriminant:lda", "classification", any_order=True),
+    "qda": Algorithm("terms.discriminant:qda", "classification", any_order=True),
+    "gam": Algorithm("terms.gam:gam", any_order=True),
+    "mars": Algorithm("terms.mars:mars", any_order=True),
+    "naive_bayes": Algorithm("terms.bayes:naive_bayes", "classification", any_order=True, takes_bags=True),
     # Cases, kernels, layers and rules
     "knn": Algorithm("cases:knn"),
     "svm": Algorithm("kernels.svm:svm"),

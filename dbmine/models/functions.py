@@ -33,6 +33,7 @@ from dbmine.models.model_feeds import (
     trained_columns,
 )
 from dbmine.models.streams import functions as stream_functions  # noqa: F401
+from dbmine.models.terms import functions as term_functions  # noqa: F401
 from dbmine.models.training_feeds import (
     AlgorithmArgument,
     Params,

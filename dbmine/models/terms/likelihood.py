@@ -1,6 +1,7 @@
 """Minimising a penalised loss: half the squared error for a number, and the log loss for classes."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ MAX_UNKNOWNS = 4000
 _MAX_OUTPUTS = 50
 _MAX_STEPS = 100
 _LEAST_GAIN = 1e-11
+_ROUGH_GAIN = 0.05
 _MAX_DESCENT_STEPS = 500
 _WARM_ROWS = 25_000
 
@@ -71,8 +73,13 @@ def derivatives(sweep: Sweep, weights: Array, fitted: Array | None = None) -> tu
     return loss, slopes, curvature.reshape(outputs * len(fitted), -1)
 
 
-def newton(sweep: Sweep, fitted: Array, penalty: Array, start: Array, lasso: float = 0.0) -> Fit | None:
-    """Fit classes, or give None if some weight runs off to infinity. The penalty is w'Pw / 2, and `lasso` times |w|."""
+def newton(
+    sweep: Sweep, fitted: Array, penalty: Array, start: Array, lasso: float = 0.0, *, roughly: bool = False
+) -> Fit | None:
+    """Fit classes, or give None if some weight runs off to infinity. The penalty is w'Pw / 2, and `lasso` times |w|.
+
+    If it keeps all weights finite, they may be found `roughly`: to well within their standard errors.
+    """
     penalty = np.kron(class_coupling(sweep.outputs), penalty[np.ix_(fitted, fitted)])
     costs, weights = np.tile(lasso * (fitted > 0), sweep.outputs), np.zeros_like(start)
     point, least = start[:, fitted].ravel(), np.inf
@@ -90,7 +97,8 @@ def newton(sweep: Sweep, fitted: Array, penalty: Array, start: Array, lasso: flo
             step = lasso_step(both, slopes, point, costs, sweep.work) if lasso else -solve(both, slopes)
         except np.linalg.LinAlgError:
             return None
-        if (is_short := np.abs(step).max() < 1e-6) or step @ both @ step < _LEAST_GAIN:
+        gain = step @ both @ step
+        if (is_short := np.abs(step).max() < 1e-6 or (roughly and gain < _ROUGH_GAIN)) or gain < _LEAST_GAIN:
             before = weights.copy()
             weights[:, fitted] = (point + step).reshape(sweep.outputs, -1)
             return Fit(weights, curvature) if is_short or not _moves_rows(sweep, weights - before) else None
@@ -114,7 +122,7 @@ def warm_start(sweep: Sweep, fitted: Array, penalty: Array) -> Array:
     sample = sweep.sample(_WARM_ROWS)
     if np.bincount(sample.training.target, minlength=sweep.training.classes).min() < len(fitted):
         return start
-    fit = newton(sample, fitted, penalty, start)
+    fit = newton(sample, fitted, penalty, start, roughly=True)
     return start if fit is None else fit.weights
 
 
@@ -124,8 +132,8 @@ def converged(fit: Fit | None) -> Fit:
     return fit
 
 
-def descend(sweep: Sweep, ridges: Array) -> Array:
-    """Weights by L-BFGS, under a ridge penalty for each column. It needs no matrix, so any width will do."""
+def descend(sweep: Sweep, penalty: Any) -> Array:
+    """Weights by L-BFGS, under a sparse penalty matrix. It needs no Gram matrix, so any width will do."""
     from scipy.optimize import minimize
 
     sweep.work.need(8 * 40 * sweep.outputs * sweep.width, "use fewer features")
@@ -133,12 +141,14 @@ def descend(sweep: Sweep, ridges: Array) -> Array:
     spread = 1.0 if sweep.training.classes else float(sweep.training.target.std())
     masses = sweep.total(lambda piece: (0.0, piece.weights[None], piece.scores), 1, 0)[1][0]
     masses[sweep.basis.layout.slots[: sweep.basis.layout.dense, 0]] = sweep.total_weight
-    units = spread / np.sqrt(np.abs(masses) / (10 if sweep.training.classes else 1) + ridges)  # evens the curvature
+    units = spread / np.sqrt(
+        np.abs(masses) / (10 if sweep.training.classes else 1) + penalty.diagonal()
+    )  # evens the curvature
 
     def objective(point: Array) -> tuple[float, Array]:
         weights = start + point.reshape(start.shape) * units
         loss, slopes, _ = derivatives(sweep, weights)
-        pull = coupling @ weights * ridges
+        pull = coupling @ weights @ penalty
         return (loss + np.sum(pull * weights) / 2) / spread**2, ((slopes + pull) * units).ravel() / spread**2
 
     options = {"maxiter": _MAX_DESCENT_STEPS, "ftol": 1e-9, "gtol": 1e-4}

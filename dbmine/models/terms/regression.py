@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 import numpy as np
+from scipy.sparse import diags_array
 
 from dbmine.models.shape import Shape, Training
 from dbmine.models.terms.algebra import independent, inverse, lasso_step, solve
@@ -144,5 +145,5 @@ def _ridges(sweep: Sweep, alpha: float | None) -> Array:
 def _wide(sweep: Sweep, penalty: str | None, alpha: float | None) -> Terms:
     if penalty == "lasso":
         raise InputError(f"lasso takes up to {MAX_UNKNOWNS:,} weights, and no text_features. Use ridge")
-    weights = weigh_unseen(sweep, descend(sweep, _ridges(sweep, alpha)))
+    weights = weigh_unseen(sweep, descend(sweep, diags_array(_ridges(sweep, alpha))))
     return Terms(sweep.basis, weights, sweep.training.classes > 0, damps_words=True)
