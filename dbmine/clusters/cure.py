@@ -21,8 +21,8 @@ def cure(
     task: Task,
     k: int,
     *,
-    representatives: Annotated[int, Range(1, 1000)] = 10,
-    shrink: Annotated[float, Range(0, 1)] = 0.3,
+    representatives: Annotated[int, Range(1, 1000)] = 30,
+    shrink: Annotated[float, Range(0, 1)] = 0.2,
     sample: Annotated[int | None, Range(1, _MOST_SAMPLED)] = None,
 ) -> Clustering:
     size = sample or min(max(_SAMPLE_ROWS, _ROWS_A_CLUSTER * k), _MOST_SAMPLED)

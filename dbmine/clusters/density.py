@@ -169,7 +169,7 @@ def _link_within(cells: _Cells, own: Array, is_core: Array, parents: Array, head
                 continue
             heads[cell] = start + first if heads[cell] == _NO_CORE else _SEVERAL
             queue[0], is_open[first], done, size = start + first, False, 0, 1
-            while done < size < left:
+            while done < size and size < left:
                 for at in range(_measure(columns, queue[done], start, end, squares)):
                     is_reached = is_open[at] & (squares[at] <= limit)
                     queue[size], is_open[at] = start + at, is_open[at] ^ is_reached
@@ -210,7 +210,8 @@ def _link_between(cells: _Cells, own: Array, is_core: Array, parents: Array, hea
                             if squares[at] <= limit and is_core[first + at]:
                                 reached = _root(parents, first + at)
                                 parents[max(root, reached)] = root = min(root, reached)
-                                if is_done := head >= 0:
+                                if head >= 0:
+                                    is_done = True
                                     break
                         first += _CHUNK
                 if (is_done and heads[cell] >= 0) or stop[0]:

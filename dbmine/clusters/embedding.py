@@ -77,7 +77,7 @@ def fastmap(task: Task, dimensions: int) -> Array:
         squares = task.points.take(slice(pivot, pivot + 1)).distances(task.points)[0] ** 2
         for column in coordinates.T[:axis]:
             squares -= (column - column[pivot]) ** 2
-        return np.maximum(squares, 0)
+        return np.asarray(np.maximum(squares, 0))
 
     def furthest(squares: Array) -> int:
         far = np.flatnonzero(squares >= squares.max() * (1 - 1e-9))
@@ -92,7 +92,7 @@ def fastmap(task: Task, dimensions: int) -> Array:
         if length <= 1e-12 * longest:
             break
         coordinates[:, axis] = (from_first + length - from_second) / (2 * length**0.5)
-    return np.asarray(coordinates)
+    return coordinates
 
 
 def mds(task: Task, dimensions: int) -> Array:

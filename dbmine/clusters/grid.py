@@ -1,4 +1,7 @@
-"""Grid-based clustering: dense cells that touch, at a side or a corner, form a cluster."""
+"""Grid-based clustering: dense cells that touch, at a side or a corner, form a cluster.
+
+A sparse cell joins its nearest dense one if it touches that.
+"""
 
 from typing import Annotated
 
@@ -32,12 +35,16 @@ def grid(
     firsts, cell_of_row, sizes = _occupied(places)
     if min_points is None:
         min_points = max(int(np.ceil(sizes.mean() / 2)), 2)
-    dense = np.flatnonzero(sizes >= min_points)
-    clusters = np.full(len(sizes), NOISE)
-    clusters[dense] = _touching(places[firsts[dense]], task.work)
-    middles = Vectors(cells[0] + (places[firsts[dense]] + 0.5) * cells[1])
+    places, is_dense = places[firsts], sizes >= min_points
+    dense, clusters = places[is_dense], np.full(len(sizes), NOISE)
+    clusters[is_dense] = _touching(dense, task.work)
+    if len(dense):
+        nearest = Vectors(dense).finder(task.work)(Vectors(places[~is_dense]), 1, task.work).cases[:, 0]
+        touches = np.abs(places[~is_dense] - dense[nearest]).max(axis=1) <= 1
+        clusters[~is_dense] = np.where(touches, clusters[is_dense][nearest], NOISE)
+    middles = Vectors(cells[0] + (places[clusters != NOISE] + 0.5) * cells[1])
     chosen = {"bins": bins, "min_points": min_points}
-    return Clustering(middles, clusters[dense], clusters[cell_of_row], 0.0, cells, chosen)
+    return Clustering(middles, clusters[clusters != NOISE], clusters[cell_of_row], 0.0, cells, chosen)
 
 
 def _layout(sample: Array, bins: int) -> Array:

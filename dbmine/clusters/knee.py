@@ -17,6 +17,7 @@ def kth_distances(points: Points, queries: Points, k: int, work: Work) -> Array:
 
 
 def knee(distances: Array) -> float:
-    """The rising distance that lies furthest below the line from the first to the last."""
+    """The rising distance that lies furthest below the line from the first quartile to the last distance."""
+    distances = distances[len(distances) // 4 :]  # a few rows that lie unusually close are no knee
     line = np.linspace(distances[0], distances[-1], len(distances))
     return float(distances[(line - distances).argmax()])

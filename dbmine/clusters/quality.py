@@ -45,7 +45,7 @@ def _least_row_sum(cluster: Task) -> float:
         return 0.0
     few = cluster.points.take(slice(EXACT_ROWS))
     sums = np.concatenate(few.by_blocks(few, lambda _, block: (block**2).sum(axis=1), cluster.work))
-    return float((few.take(sums.argmin()[None]).distances(cluster.points) ** 2).sum())
+    return float((few.take(np.atleast_1d(sums.argmin())).distances(cluster.points) ** 2).sum())
 
 
 def silhouettes(points: Points, labellings: Sequence[Array], work: Work) -> Array:
