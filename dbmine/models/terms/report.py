@@ -6,7 +6,7 @@ from itertools import pairwise, product
 import numpy as np
 from scipy.special import ndtr, stdtr
 
-from dbmine.features.encoding import Encoding, Feature
+from dbmine.features.encoding import Feature
 from dbmine.models.constant import Constant
 from dbmine.models.model import Model
 from dbmine.models.terms.basis import Basis, Factor, Term
@@ -42,7 +42,8 @@ def coefficient_table(model: Model) -> tuple[list[str], Array, Array]:
     classes = np.array(part.classes[1:] or [0])
     if len(part.classes) == 2 and model.classes[part.classes[0]] == model.positive:
         classes, estimates[:] = np.array(part.classes[:1]), -estimates
-    names = [name for name, listed in zip(_names(basis, part.encoding), is_listed, strict=True) if listed]
+    bags = part.encoding.bags if shape is part.shape else ()
+    names = [name for name, listed in zip(_names(basis, bags), is_listed, strict=True) if listed]
     return names * len(classes), np.repeat(classes, len(names)), figures[:, :, is_listed].reshape(4, -1) + 0.0
 
 
@@ -62,8 +63,8 @@ def _terms_of(model: Model) -> Terms:
     )
 
 
-def _names(basis: Basis, encoding: Encoding) -> list[str]:
-    words = [f"{bag.column}:{word}" for bag in encoding.bags for word in bag.levels] if basis.features else []
+def _names(basis: Basis, bags: tuple[Feature, ...]) -> list[str]:
+    words = [f"{bag.column}:{word}" for bag in bags for word in bag.levels]
     return [name for term in basis.terms for name in _term_names(term, basis.features)] + words
 
 
