@@ -28,8 +28,8 @@ def mart(tmp_path_factory):
         con.execute("CALL crawl(?)", [url])
         con.execute("UPDATE web.pages SET title = title || ?", [SCRIPT + IMAGE + ESCAPES])
         con.execute(
-            """INSERT INTO web.pages (url, status, redirect_to) VALUES ($1 || 'moved', 301, $1 || 'shelves/poetry.html');
-            """,
+            """INSERT INTO web.pages (url, status, redirect_to)
+            VALUES ($1 || 'moved', 301, $1 || 'shelves/poetry.html')""",
             [url],
         )
         con.execute("INSERT INTO web.links (source, target) VALUES ($1, $1 || 'moved')", [url])

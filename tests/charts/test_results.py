@@ -11,7 +11,8 @@ SHOPS = """
         if(staff + hash(i) % 20 > 30, 'yes', 'no') AS grew, DATE '2024-01-01' + (i // 2)::INTEGER AS day
     FROM range(240) r(i);
     CREATE TABLE orders AS SELECT i AS basket, ['north', 'south'][i % 2 + 1] AS region,
-        unnest([['pasta', 'pesto', 'wine'], ['pasta', 'pesto'], ['milk', 'muesli']][i % 3 + 1]) AS item FROM range(30) r(i);
+        unnest([['pasta', 'pesto', 'wine'], ['pasta', 'pesto'], ['milk', 'muesli']][i % 3 + 1]) AS item
+    FROM range(30) r(i);
     CREATE TABLE links AS SELECT id % 7 AS source, id * id % 5 AS target, region FROM shops;
     CREATE TABLE growth AS FROM train('shops', 'grew', 'cart', features := ['staff', 'rivals']);
     CREATE TABLE scored AS FROM predict('growth', 'shops');

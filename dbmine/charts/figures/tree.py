@@ -131,6 +131,7 @@ def _outcome(node: Row, most: int) -> str:
 
 
 def _box(node: Row) -> Row:
+    condition = short(readable(node["condition"] or "true"), 600)
     return {
         "x": node["x"],
         "x2": node["x"] + _BOX_WIDTH,
@@ -138,7 +139,7 @@ def _box(node: Row) -> Row:
         "y2": node["y"] + _BOX_HEIGHT / 2,
         "color": node["color"],
         "tint": node["tint"],
-        "tip": f"{short(readable(node['condition'] or 'true'), 600)}: {_outcome(node, 100)}, {counted(node['rows'], 'row')}",
+        "tip": f"{condition}: {_outcome(node, 100)}, {counted(node['rows'], 'row')}",
     }
 
 
