@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dbmine.bridge import Column
 from dbmine.prepare.numbers import Numbers, chosen_numbers, is_text
-from dbmine.prepare.plan import Plan, aliased, listed, matching
+from dbmine.prepare.plan import Plan, aliased, listed, partitioned, stacked
 from dbmine.prepare.steps import _learned_bins
 from dbmine.runtime import InputError
 
@@ -40,14 +40,25 @@ def discretize_query(plan: Plan, method: str, bins: int | None, labels: bool) ->
 
 
 def _labelled(plan: Plan, numbers: Numbers, columns: Sequence[Column], binned: str) -> str:
-    joins = []
-    for name, column in ((plan[column], column) for column in columns):
-        labels = plan.per_group(binned, f"{name}_bin AS bin", f"{bin_label(plan, numbers, column)} AS label")
-        same_bin = f"{name}_labels.bin = a.{name}_bin AND {matching(plan.groups, f'{name}_labels')}"
-        joins.append(f"LEFT JOIN ({labels}) {name}_labels ON {same_bin}")
-    found = listed(*(f"{plan[column]}_labels.label AS {plan[column]}_label" for column in columns))
-    rows = f"(SELECT a.*, {found} FROM {binned} a {' '.join(joins)})"
-    return plan.each_row(rows, {column.name: f"{plan[column]}_label" for column in columns})
+    """One join brings all labels. A join for each column would take minutes to plan for a wide table."""
+    labels = stacked(
+        plan.per_group(
+            binned,
+            f"{place} AS place",
+            f"{plan[column]}_bin AS bin",
+            f"{bin_label(plan, numbers, column)} AS label",
+        )
+        for place, column in enumerate(columns)
+    )
+    # Each label also stands in the places of the empty bins before it.
+    before = f"lag(bin, 1, -1) OVER ({partitioned(*plan.groups, 'place')} ORDER BY bin)"
+    padded = f"(SELECT *, repeat([label], bin - {before}) AS run FROM ({labels}) WHERE bin IS NOT NULL)"
+    lists = f"({plan.per_group(padded, 'place', 'flatten(list(run ORDER BY bin)) AS by_bin')})"
+    spread = {
+        f"labels{place}": f"any_value(CASE WHEN place = {place} THEN by_bin END)" for place in range(len(columns))
+    }
+    own = {column.name: f"labels{place}[{plan[column]}_bin + 1]" for place, column in enumerate(columns)}
+    return plan.each_row(plan.joined(binned, plan.table(plan.per_group(lists, *aliased(spread))), how="LEFT"), own)
 
 
 def bin_label(plan: Plan, numbers: Numbers, column: Column) -> str:

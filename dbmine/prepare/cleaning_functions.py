@@ -6,7 +6,7 @@ from dbmine.bridge import Call, Range, sql_function
 from dbmine.features.feeds import Seed
 from dbmine.models.algorithms import AlgorithmName
 from dbmine.prepare import steps
-from dbmine.prepare.parameters import MAX_BINS, Exclude, Table
+from dbmine.prepare.parameters import MAX_BINS, Exclude, RowIds, Table
 from dbmine.prepare.plan import Plan, listed
 
 NumberColumns = Annotated[
@@ -18,6 +18,7 @@ NumberColumns = Annotated[
 def impute(
     call: Call,
     t: Table,
+    row_ids: RowIds,
     columns: Annotated[list[str] | None, "The columns to fill; by default all."] = None,
     method: Annotated[
         Literal["mean", "median", "mode", "distribution", "model"],
@@ -38,13 +39,14 @@ def impute(
     """
     from dbmine.prepare.imputing import impute_query
 
-    return impute_query(Plan(call, t), method)
+    return impute_query(Plan(call, t, row_ids), method)
 
 
 @sql_function()
 def rescale(
     call: Call,
     t: Table,
+    row_ids: RowIds,
     columns: NumberColumns = None,
     method: Annotated[
         Literal["standard", "range", "robust", "log"],
@@ -60,13 +62,14 @@ def rescale(
     """
     from dbmine.prepare.scaling import rescale_query
 
-    return rescale_query(Plan(call, t, used_once=method == "log"), method)
+    return rescale_query(Plan(call, t, row_ids, used_once=method == "log"), method)
 
 
 @sql_function()
 def winsorize(
     call: Call,
     t: Table,
+    row_ids: RowIds,
     columns: NumberColumns = None,
     lower: Annotated[float, Range(0, 1), "Smaller values are raised to this quantile."] = 0.05,
     upper: Annotated[float, Range(0, 1), "Greater values are lowered to this quantile."] = 0.95,
@@ -80,13 +83,14 @@ def winsorize(
     """
     from dbmine.prepare.scaling import winsorize_query
 
-    return winsorize_query(Plan(call, t), lower, upper)
+    return winsorize_query(Plan(call, t, row_ids), lower, upper)
 
 
 @sql_function()
 def outliers(
     call: Call,
     t: Table,
+    row_ids: RowIds,
     columns: Annotated[list[str] | None, "The columns to judge by; by default all numbers and dates."] = None,
     method: Annotated[
         Literal["iqr", "zscore", "mahalanobis"], "'mahalanobis' also finds odd combinations of ordinary values."
@@ -104,15 +108,16 @@ def outliers(
         CREATE TABLE orders AS SELECT i AS id, if(i = 7, 9000, 20 + i % 9) AS amount FROM range(40) r(i);
         FROM outliers('orders', ['amount']) WHERE outlier;
     """
-    from dbmine.prepare.scaling import outliers_query
+    from dbmine.prepare.outlying import outliers_query
 
-    return outliers_query(Plan(call, t), method, threshold)
+    return outliers_query(Plan(call, t, row_ids), method, threshold)
 
 
 @sql_function()
 def discretize(
     call: Call,
     t: Table,
+    row_ids: RowIds,
     columns: NumberColumns = None,
     method: Annotated[
         Literal["width", "frequency", "kmeans", "entropy", "boolean"] | None,
@@ -133,13 +138,14 @@ def discretize(
     """
     from dbmine.prepare.binning import discretize_query
 
-    return discretize_query(Plan(call, t), method or ("entropy" if target else "width"), bins, labels)
+    return discretize_query(Plan(call, t, row_ids), method or ("entropy" if target else "width"), bins, labels)
 
 
 @sql_function()
 def near_duplicates(
     call: Call,
     t: Table,
+    row_ids: RowIds,
     columns: Annotated[list[str] | None, "The columns to compare, joined as one text; by default all text."] = None,
     threshold: Annotated[float, Range(above=0, most=1), "The least share of two texts that must be common."] = 0.85,
     exclude: Exclude = None,
@@ -155,7 +161,7 @@ def near_duplicates(
             t(id, name, town);
         FROM near_duplicates('contacts', ['name', 'town']) ORDER BY duplicate_group;
     """
-    plan = Plan(call, t, used_once=True)
+    plan = Plan(call, t, row_ids, used_once=True)
     compared = plan.chosen((column for column in plan.columns if column.type == "VARCHAR"), "text column")
     joined = f"concat_ws(' ', {listed(*(f'{plan[column]}::VARCHAR' for column in compared))})"
     words = rf"trim(regexp_replace(lower(strip_accents({joined})), '[^\pL\pN]+', ' ', 'g'))"

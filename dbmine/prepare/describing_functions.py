@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from dbmine.bridge import Call, Feed, Range, Reads, Source, sql_function
-from dbmine.prepare.parameters import MAX_BINS, Exclude, Table, named_feeds
+from dbmine.prepare.parameters import MAX_BINS, Exclude, RowIds, Table, named_feeds
 from dbmine.prepare.plan import Plan
 
 
@@ -11,6 +11,7 @@ from dbmine.prepare.plan import Plan
 def profile(
     call: Call,
     t: Table,
+    row_ids: RowIds,
     columns: Annotated[list[str] | None, "The columns to describe; by default all."] = None,
     exclude: Exclude = None,
     bins: Annotated[int, Range(1, MAX_BINS), "About how many bars a histogram has at most."] = 10,
@@ -28,13 +29,14 @@ def profile(
     """
     from dbmine.prepare.profiling import profile_query
 
-    return profile_query(Plan(call, t), bins)
+    return profile_query(Plan(call, t, row_ids), bins)
 
 
 @sql_function()
 def correlations(
     call: Call,
     t: Table,
+    row_ids: RowIds,
     columns: Annotated[list[str] | None, "By default all numbers, dates, BOOLEANs and ENUMs."] = None,
     method: Annotated[Literal["pearson", "spearman"], "Correlate the values, or their ranks."] = "pearson",
     exclude: Exclude = None,
@@ -50,13 +52,14 @@ def correlations(
     """
     from dbmine.prepare.correlating import correlations_query
 
-    return correlations_query(Plan(call, t), method)
+    return correlations_query(Plan(call, t, row_ids), method)
 
 
 @sql_function()
 def weight_of_evidence(
     call: Call,
     t: Annotated[Source, Reads(named_feeds, target=Feed(nullable=False)), "One row a case."],
+    row_ids: RowIds,
     target: Annotated[str, "The column of two classes. Rows where it is NULL are left out."],
     columns: Annotated[
         list[str] | None, "The features; by default all other columns but constants and text that never repeats."
@@ -77,4 +80,4 @@ def weight_of_evidence(
     """
     from dbmine.prepare.evidence import evidence_query
 
-    return evidence_query(Plan(call, t), bins, positive)
+    return evidence_query(Plan(call, t, row_ids), bins, positive)

@@ -1,9 +1,13 @@
 """Distances and similarities between two values."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import Annotated
 
 from dbmine.bridge import Accepts, literal, scalar_function, sql_scalar
 from dbmine.prepare.plan import qualified
+
+_SEARCHED_ITEMS = 128  # up to here, searching two lists beats hashing them
 
 Point = Annotated[str, Accepts("a list or array of numbers"), "A point."]
 Items = Annotated[str, Accepts("a list or array"), "A list."]
@@ -27,19 +31,23 @@ def minkowski_distance(
         SELECT minkowski_distance([0, 0], [3, 4]), minkowski_distance([0, 0], [3, 4], 1);
     """
     a, b, p = f"{a}::DOUBLE[]", f"{b}::DOUBLE[]", f"{p}::DOUBLE"
-    gaps = f"list_transform({a}, lambda __x, __i: abs(__x - ({b})[__i]))"
+
+    def gaps(power: str = "") -> str:
+        return f"list_transform(list_zip({a}, {b}), lambda __ends: abs(__ends[1] - __ends[2]){power})"
+
     # Dividing by the greatest difference keeps a high power finite.
-    powers = f"list_transform(__gaps, lambda __x: pow(__x / list_aggr(__gaps, 'max'), {p}))"
-    general = f"list_aggr(__gaps, 'max') * pow(list_aggr({powers}, 'sum'), 1 / {p})"
-    general = f"CASE WHEN list_aggr(__gaps, 'max') IN (0, 'inf') THEN list_aggr(__gaps, 'max') ELSE {general} END"
+    greatest = "list_aggr(__gaps, 'max')"
+    scaled = f"{greatest} * list_aggr(list_transform(__gaps, lambda __x: (__x / {greatest}) ^ {p}), 'sum') ^ (1 / {p})"
+    careful = f"CASE WHEN {greatest} IN (0, 'inf') THEN {greatest} ELSE {scaled} END"
     value = f"""CASE
         WHEN {p} <= 0 OR isnan({p}) THEN error('minkowski_distance: p must be a number above 0')
-        WHEN {p} IS NULL OR list_aggr({a}, 'count') + list_aggr({b}, 'count') < 2 * len({a}) THEN NULL
-        WHEN len({a}) = 0 THEN 0
+        WHEN {p} IS NULL OR COALESCE(list_position({a}, NULL), list_position({b}, NULL)) IS NOT NULL THEN NULL
         WHEN {p} = 2 THEN list_distance({a}, {b})
-        WHEN {p} = 1 THEN list_aggr({gaps}, 'sum')
-        WHEN isinf({p}) THEN list_aggr({gaps}, 'max')
-        ELSE list_transform([{gaps}], lambda __gaps: {general})[1] END"""
+        WHEN len({a}) = 0 THEN 0
+        WHEN {p} = 1 THEN list_aggr({gaps()}, 'sum')
+        WHEN {p} <= 8 THEN list_aggr({gaps(f" ^ {p}")}, 'sum') ^ (1 / {p})
+        WHEN isinf({p}) THEN list_aggr({gaps()}, 'max')
+        ELSE list_transform([{gaps()}], lambda __gaps: {careful})[1] END"""
     return qualified(_if_equally_long("minkowski_distance", a, b, value))
 
 
@@ -50,9 +58,14 @@ def lcs_distance(a: Annotated[str, "A text."], b: Annotated[str, "Another."]) ->
     Example:
         SELECT lcs_distance('abcde', 'bcdxye');
     """
+    return _indel_distance()(a, b)
+
+
+@cache
+def _indel_distance() -> Callable[[str, str], int]:
     from rapidfuzz.distance import Indel
 
-    return Indel.distance(a, b)
+    return Indel.distance
 
 
 @sql_scalar("DOUBLE")
@@ -64,15 +77,26 @@ def jaccard_coefficient(a: Items, b: Items) -> str:
     Example:
         SELECT jaccard_coefficient(['tea', 'milk'], ['milk', 'jam']), jaccard_coefficient([1, 1, 0, 0], [1, 0, 1, 0]);
     """
-    flags = [f"TRY_CAST({each} AS DOUBLE[])" for each in (a, b)]
+    one, other = "(__lists[1])", "(__lists[2])"
+    flags = [f"TRY_CAST({each} AS DOUBLE[])" for each in (one, other)]
     is_numeric = f"typeof({a}) NOT LIKE 'VARCHAR%' AND typeof({a}) NOT LIKE 'ENUM%'"
-    only_flags = " AND ".join(f"len(list_filter({each}, lambda __x: __x IN (0, 1))) = len({a})" for each in flags)
-    both = f"list_inner_product({flags[0]}, {flags[1]})"
-    either = f"list_aggr({flags[0]}, 'sum') + list_aggr({flags[1]}, 'sum') - {both}"
-    of_sets = f"len(list_intersect({a}, {b})) / NULLIF(list_unique(list_concat({a}, {b})), 0)"
-    return qualified(f"""CASE WHEN {a} IS NULL OR {b} IS NULL THEN NULL
-        WHEN {is_numeric} AND len({a}) = len({b}) AND {only_flags} THEN COALESCE({both} / NULLIF({either}, 0), 1)
-        ELSE COALESCE({of_sets}, 1) END""")
+    only_flags = " AND ".join(f"len(list_filter({each}, lambda __x: __x IN (0, 1))) = len({one})" for each in flags)
+    set_in_both = f"list_inner_product({flags[0]}, {flags[1]})"
+    set_in_either = f"list_aggr({flags[0]}, 'sum') + list_aggr({flags[1]}, 'sum') - {set_in_both}"
+    in_both = _distinct_count(one, f"list_contains({other}, __x)")
+    in_either = f"{_distinct_count(one, 'true')} + {_distinct_count(other, f'NOT list_contains({one}, __x)')}"
+    share = f"""CASE
+        WHEN {is_numeric} AND len({one}) = len({other}) AND {only_flags} THEN {set_in_both} / NULLIF({set_in_either}, 0)
+        WHEN len({one}) + len({other}) <= {_SEARCHED_ITEMS} THEN {in_both} / NULLIF({in_either}, 0)
+        ELSE len(list_intersect({one}, {other})) / NULLIF(list_unique(list_concat({one}, {other})), 0) END"""
+    # The outer lambda names the lists, or the inner ones would compute them anew for each item.
+    named = f"list_transform([row({a}, {b})], lambda __lists: COALESCE({share}, 1))[1]"
+    return qualified(f"CASE WHEN {a} IS NOT NULL AND {b} IS NOT NULL THEN {named} END")
+
+
+def _distinct_count(items: str, test: str) -> str:
+    is_first = f"__x IS NOT NULL AND list_position({items}, __x) = __place"
+    return f"len(list_filter({items}, lambda __x, __place: {is_first} AND {test}))"
 
 
 @sql_scalar("DOUBLE")
@@ -82,6 +106,6 @@ def matching_coefficient(a: Items, b: Items) -> str:
     Example:
         SELECT matching_coefficient([1, 1, 0, 0], [1, 0, 1, 0]);
     """
-    agreeing = f"len(list_filter({a}, lambda __x, __i: __x IS NOT DISTINCT FROM ({b})[__i]))"
+    agreeing = f"len(list_filter(list_zip({a}, {b}), lambda __ends: __ends[1] IS NOT DISTINCT FROM __ends[2]))"
     share = f"CASE WHEN len({a}) = 0 THEN 1 ELSE {agreeing} / len({a}) END"
     return qualified(_if_equally_long("matching_coefficient", a, b, share))

@@ -17,8 +17,9 @@ from dbmine.runtime.kernel import folded_product, kernel
 
 _PASSES = 16
 _NEIGHBOURS = 4
-_PAIRS_A_PASS = 2_000_000  # a small table gets more neighbours, and up to 2,000 texts get all
-_PIECE_PAIRS = 1 << 20
+_PAIRS = 2_000_000  # a small table gets more neighbours, and up to 2,000 short texts get all
+_SHORT = 128  # characters; the time to compare longer texts grows with the square of their length
+_PIECE_PAIRS = 1 << 18
 _PIECE_TEXTS = 1 << 15
 _LETTER_CLASSES = 32
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -36,8 +37,10 @@ def linked_texts(texts: Any, threshold: float, work: Work) -> Array:
     letters, lengths = np.zeros((count, _LETTER_CLASSES), np.uint8), np.zeros(count, np.int32)
     pieces = [(start, min(start + _PIECE_TEXTS, count)) for start in range(0, count, _PIECE_TEXTS)]
     work.map(lambda piece: _count_letters(data, offsets, *piece, letters, lengths), pieces)
-    sees_all = count * (count - 1) <= 2 * _PAIRS_A_PASS
-    reach = count if sees_all else max(_NEIGHBOURS, _PAIRS_A_PASS // count)
+    allowances = (lengths * (1 - threshold) * 1.0001).astype(np.float32)
+    affordable = int(_PAIRS / max(lengths.mean() / _SHORT, 1) ** 2)
+    sees_all = count * (count - 1) <= 2 * affordable
+    reach = count if sees_all else max(_NEIGHBOURS, 2 * affordable // _PASSES // count)
     # All long texts share their short sequences.
     gram = int(np.clip(np.log2(max(np.median(lengths), 1)) - 2, 3, 8))
 
@@ -47,8 +50,9 @@ def linked_texts(texts: Any, threshold: float, work: Work) -> Array:
         for start in range(0, count, step):
             work.check()
             pairs = np.empty((step * reach, 2), np.int32)
-            size = _candidates(order, start, start + step, reach, labels, letters, lengths, 1 - threshold, pairs)
-            found.append(_similar(texts, pairs[:size], threshold))
+            near = order[start : start + step + reach]
+            size = _candidates(step, reach, labels.take(near), letters.take(near, axis=0), allowances.take(near), pairs)
+            found.append(_similar(texts, near[pairs[:size]], threshold))
         return found
 
     # Two passes at a time, whatever the threads. Later ones skip the pairs that are linked already.
@@ -127,26 +131,15 @@ def _min_hashes(data: Array, offsets: Array, start: int, end: int, gram: int, sa
 
 
 @kernel
-def _candidates(
-    order: Array,
-    start: int,
-    end: int,
-    reach: int,
-    labels: Array,
-    letters: Array,
-    lengths: Array,
-    slack: float,
-    pairs: Array,
-) -> int:
+def _candidates(count: int, reach: int, labels: Array, letters: Array, allowances: Array, pairs: Array) -> int:
     """Neighbours whose letter counts differ little enough. An insertion or a deletion changes one count by one."""
     size = 0
-    for place in range(start, min(end, len(order))):
-        one = order[place]
-        for other in order[place + 1 : place + 1 + reach]:
-            difference = np.int32(0)
-            for kind in range(_LETTER_CLASSES):
-                difference = np.int32(difference + abs(np.int32(letters[one, kind]) - np.int32(letters[other, kind])))
-            if difference <= slack * (lengths[one] + lengths[other]) + 1e-6 and labels[one] != labels[other]:
+    for one in range(min(count, len(labels))):
+        for other in range(one + 1, min(one + 1 + reach, len(labels))):
+            first, second, difference = letters[one], letters[other], np.int32(0)
+            for kind in range(len(first)):
+                difference = np.int32(difference + abs(np.int32(np.int32(first[kind]) - np.int32(second[kind]))))
+            if difference <= allowances[one] + allowances[other] and labels[one] != labels[other]:
                 pairs[size, 0], pairs[size, 1] = one, other
                 size += 1
     return size

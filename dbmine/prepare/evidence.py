@@ -4,7 +4,7 @@ from dbmine.bridge import Column, literal
 from dbmine.features.types import family_of
 from dbmine.prepare.binning import bin_label, frequency_bins
 from dbmine.prepare.numbers import Numbers, may_be_numbers
-from dbmine.prepare.plan import Plan, partitioned, stacked
+from dbmine.prepare.plan import WIDE, Plan, partitioned, stacked
 
 _FOR_AN_EMPTY_SIDE = 0.5  # added to both counts of a bin with one class, whose weight would be infinite
 
@@ -15,8 +15,8 @@ def evidence_query(plan: Plan, bins: int, positive: object) -> str:
     rows = frequency_bins(plan, numbers, ranged, bins) if ranged else numbers.rows
     [target] = plan.named("target")
     chosen = plan.table(_positive_class(plan, target, positive))
-    rows = f"(SELECT *, ({plan[target]} = positive)::UTINYINT AS is_positive FROM {rows}, {chosen})"
-    rows = plan.table(f"FROM {rows}", kept=False)
+    judged = f"SELECT *, ({plan[target]} = positive)::UTINYINT AS is_positive FROM {rows}, {chosen}"
+    rows = plan.table(judged, kept=len(columns) > WIDE)
     counts = stacked(_counts(plan, numbers, rows, place, column) for place, column in enumerate(columns))
     feature = f"OVER ({partitioned(*plan.groups, 'place')})"
     added = f"CASE WHEN positives IN (0, n) THEN {_FOR_AN_EMPTY_SIDE} ELSE 0 END::DOUBLE"

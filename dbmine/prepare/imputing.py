@@ -6,7 +6,7 @@ from dbmine.bridge import Column
 from dbmine.features.types import family_of, is_textual
 from dbmine.prepare.draws import mixed, with_draws
 from dbmine.prepare.numbers import Numbers, becomes_double, in_type_of, is_measure, is_text, may_be_numbers, widened
-from dbmine.prepare.plan import Plan, aliased, listed, matching, partitioned
+from dbmine.prepare.plan import WIDE, Plan, aliased, by_type, listed, partitioned, stacked
 from dbmine.prepare.steps import _predicted_fills
 from dbmine.runtime import InputError
 
@@ -92,23 +92,35 @@ def _with_predictions(plan: Plan, numbers: Numbers, columns: list[Column]) -> st
 
 
 def _from_donors(plan: Plan, numbers: Numbers, columns: list[Column]) -> str:
-    """Each gap takes the value at a random place among its column's sorted values."""
-    flagged = _with_gap_flags(plan, numbers, columns)
+    """Each gap takes the value at a random position among its column's sorted values."""
+    flags = {f"{plan[column]}_is_gap": numbers.is_missing(column) for column in columns}
     counts = {f"{plan[each]}_count": f"count(CASE WHEN NOT {numbers.is_missing(each)} THEN 1 END)" for each in columns}
-    has_gap = " OR ".join(map(numbers.is_missing, columns))
-    drawn = with_draws(plan, f"(FROM {numbers.rows} WHERE {has_gap})", [plan[column] for column in plan.ungrouped])
-    drawn = plan.joined(drawn, plan.table(plan.per_group(numbers.rows, *aliased(counts))))
-    places, joins, selected = {}, [], {plan[column]: f"a.{plan[column]}" for column in plan.columns}
-    for column in columns:
-        name, is_missing = plan[column], numbers.is_missing(column)
-        number = mixed("draw", plan.ungrouped.index(column))
-        places[f"{name}_place"] = (
-            f"CASE WHEN {is_missing} THEN ({number} % greatest({name}_count, 1)::UBIGINT)::BIGINT END"
-        )
-        place = f"row_number() OVER ({partitioned(*plan.groups)} ORDER BY {name}) - 1 AS place"
-        donors = f"SELECT {listed(*plan.groups, name, place)} FROM {flagged} WHERE {name}_has_gaps AND NOT {is_missing}"
-        same_group = matching(plan.groups, f"{name}_donor")
-        joins.append(f"LEFT JOIN ({donors}) {name}_donor ON {name}_donor.place = a.{name}_place AND {same_group}")
-        selected[name] = f"CASE WHEN a.{name}_place IS NULL THEN a.{name} ELSE {name}_donor.{name} END"
-    filled = f"SELECT {listed(*aliased(selected))} FROM ({plan.extended(drawn, places)}) a {' '.join(joins)}"
-    return plan.each_row(f"({plan.extended(numbers.rows, {})} WHERE NOT ({has_gap}) UNION ALL {filled})", {})
+    has_gap = " OR ".join(flags.values())
+    incomplete = f"({plan.extended(numbers.rows, flags)} WHERE {has_gap})"
+    drawn, _ = with_draws(plan, incomplete, [plan[column] for column in plan.ungrouped])
+    drawn = plan.table(f"FROM {plan.joined(drawn, plan.table(plan.per_group(numbers.rows, *aliased(counts))))}")
+    known = plan.table(f"FROM {_with_gap_flags(plan, numbers, columns)}", kept=len(columns) > WIDE)
+    rows, selected = drawn, {plan[column]: plan[column] for column in plan.columns}
+    for kind, same in enumerate(by_type(columns)):
+        gaps = stacked(_gaps(plan, drawn, *each) for each in same.items())
+        values = stacked(_known_values(plan, numbers, known, *each) for each in same.items())
+        position = f"row_number() OVER ({partitioned(*plan.groups, 'place')} ORDER BY v) - 1 AS position"
+        found = plan.joined(f"({gaps})", f"(SELECT *, {position} FROM ({values}))", "place", "position")
+        fills = plan.per_group(found, "draw", f"list(place) AS places{kind}", f"list(v) AS fills{kind}")
+        rows = plan.joined(rows, f"({fills})", "draw", how="LEFT")
+        for place, name in ((place, plan[column]) for place, column in same.items()):
+            fill = f"fills{kind}[list_position(places{kind}, {place})]"
+            selected[name] = f"CASE WHEN {name}_is_gap THEN {fill} ELSE {name} END"
+    complete = f"{plan.extended(numbers.rows, {})} WHERE NOT ({has_gap})"
+    return plan.each_row(f"({complete} UNION ALL SELECT {listed(*selected.values())} FROM {rows})", {})
+
+
+def _gaps(plan: Plan, drawn: str, place: int, column: Column) -> str:
+    name = plan[column]
+    position = f"({mixed('draw', place)} % greatest({name}_count, 1)::UBIGINT)::BIGINT AS position"
+    return f"SELECT {listed(*plan.groups, 'draw', f'{place} AS place', position)} FROM {drawn} WHERE {name}_is_gap"
+
+
+def _known_values(plan: Plan, numbers: Numbers, rows: str, place: int, column: Column) -> str:
+    wanted = f"{plan[column]}_has_gaps AND NOT {numbers.is_missing(column)}"
+    return f"SELECT {listed(*plan.groups, f'{place} AS place', f'{plan[column]} AS v')} FROM {rows} WHERE {wanted}"

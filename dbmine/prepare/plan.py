@@ -1,4 +1,4 @@
-"""The frame of every preparation query: the input, read once, and the tables derived from it.
+"""The frame of every preparation query: the input, and the tables derived from it.
 
 Inside a plan the input's columns are called c0, c1, ..., so that no user's name can clash with the plan's own.
 Functions written in lower case are qualified at the end, so that no user's macro can capture them.
@@ -11,6 +11,9 @@ from typing import Any, Literal
 from dbmine.bridge import Call, Column, Source, identifier
 from dbmine.features.feeds import named_columns
 from dbmine.runtime import InputError
+
+WIDE = 12
+"""For more columns than this, planning a table anew for each of them costs more than keeping it."""
 
 _QUOTED_OR_CALLED = re.compile(r"""'[^']*'|"[^"]*"|(?<![\w.])([a-z][a-z0-9_]*)(?=\()""")
 
@@ -35,14 +38,25 @@ def partitioned(*keys: str) -> str:
     return f"PARTITION BY {listed(*keys)}" if keys else ""
 
 
-def matching(keys: Iterable[str], other: str = "b") -> str:
-    return " AND ".join(f"a.{key} IS NOT DISTINCT FROM {other}.{key}" for key in keys) or "true"
+def matching(keys: Iterable[str]) -> str:
+    return " AND ".join(f"a.{key} IS NOT DISTINCT FROM b.{key}" for key in keys) or "true"
+
+
+def by_type(columns: Sequence[Column]) -> list[dict[int, Column]]:
+    """The columns of each type, by their places. They can share tables, which keeps a wide table's plan small."""
+    alike: dict[object, dict[int, Column]] = {}
+    for place, column in enumerate(columns):
+        alike.setdefault((column.type, column.folds), {})[place] = column
+    return list(alike.values())
 
 
 class Plan:
-    """`rows` is the input. It is kept, since a second reading of a sample or a stream could give other rows."""
+    """`rows` is the input. A stored table is read again as needed. Anything else is kept after one reading, since a
+    second could be slow, or give other rows.
+    """
 
-    def __init__(self, call: Call, t: Source, *, used_once: bool = False) -> None:
+    def __init__(self, call: Call, t: Source, row_ids: Source | None, *, used_once: bool = False) -> None:
+        self.is_stored = bool(row_ids and row_ids.schema.columns[0].is_integer and not t.schema.find("rowid"))
         self.call = call
         self.columns = t.schema.columns
         self._names = {column: f"c{index}" for index, column in enumerate(self.columns)}
@@ -50,7 +64,9 @@ class Plan:
         self.groups = [self[column] for column in call.group_columns]
         self.ungrouped = [column for column in self.columns if column not in call.group_columns]
         renamed = listed(*(f"{t.ref(column)} AS {name}" for column, name in self._names.items()))
-        self.rows = self.table(f"SELECT {renamed} FROM {t.sql} WHERE {t.present}", kept=not used_once)
+        self.rows = self.table(
+            f"SELECT {renamed} FROM {t.sql} WHERE {t.present}", kept=not (used_once or self.is_stored)
+        )
 
     def __getitem__(self, column: Column) -> str:
         return self._names[column]

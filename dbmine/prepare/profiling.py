@@ -6,7 +6,7 @@ from dbmine.bridge import Column, literal
 from dbmine.features.types import family_of
 from dbmine.prepare.histograms import bar_width, histograms
 from dbmine.prepare.numbers import Numbers, is_float, is_text, may_be_numbers
-from dbmine.prepare.plan import Plan, listed, partitioned, stacked
+from dbmine.prepare.plan import Plan, by_type, listed, partitioned, stacked
 
 _IS_UNIQUE = "distinct_values > 1 AND most = 1"
 # A few amounts may all differ by chance, so whole numbers must also be close together, or many.
@@ -24,13 +24,9 @@ _WARNINGS = {
 def profile_query(plan: Plan, bins: int) -> str:
     columns = plan.chosen(plan.columns)
     numbers = Numbers(plan, columns)
-    # Columns of one type share their tables, which keeps the plan of a wide table small.
-    alike: dict[object, dict[int, Column]] = {}
-    for place, column in enumerate(columns):
-        alike.setdefault((column.type, column.folds), {})[place] = column
     counts = {
         same[min(same)]: plan.table(stacked(_value_counts(plan, numbers, *each) for each in same.items()))
-        for same in alike.values()
+        for same in by_type(columns)
     }
     totals = plan.table(stacked(_totals(plan, kind, *each, bins) for kind, each in enumerate(counts.items())))
     facts = {column: plan.joined(table, totals, "place") for column, table in counts.items()}

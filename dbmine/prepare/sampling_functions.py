@@ -4,7 +4,7 @@ from typing import Annotated
 
 from dbmine.bridge import Call, Range, sql_function
 from dbmine.features.feeds import Seed
-from dbmine.prepare.parameters import Table
+from dbmine.prepare.parameters import RowIds, Table
 from dbmine.prepare.plan import Plan
 
 Strata = Annotated[list[str] | None, "Columns whose every combination of values keeps its share."]
@@ -14,6 +14,7 @@ Strata = Annotated[list[str] | None, "Columns whose every combination of values 
 def sample_rows(
     call: Call,
     t: Table,
+    row_ids: RowIds,
     size: Annotated[float, Range(0, 1e18), "A number of rows, or a share of them if below 1."],
     strata: Strata = None,
     clusters: Annotated[
@@ -29,7 +30,7 @@ def sample_rows(
     """
     from dbmine.prepare.draws import with_picks
 
-    plan = Plan(call, t, used_once=not clusters)
+    plan = Plan(call, t, row_ids, used_once=not clusters)
     rows = with_picks(plan, plan.ungrouped, size, plan.named("strata"), plan.named("clusters"))
     return plan.each_row(f"{rows} WHERE is_picked", {})
 
@@ -38,6 +39,7 @@ def sample_rows(
 def split_rows(
     call: Call,
     t: Table,
+    row_ids: RowIds,
     test: Annotated[float, Range(0, 1e18), "The share of the rows to hold out, or their number if 1 or more."] = 0.3,
     strata: Strata = None,
     keep_together: Annotated[
@@ -53,7 +55,7 @@ def split_rows(
     """
     from dbmine.prepare.draws import with_picks
 
-    plan = Plan(call, t, used_once=not keep_together)
+    plan = Plan(call, t, row_ids, used_once=not keep_together)
     content = [column for column in plan.ungrouped if column.name.lower() != "split"]
     rows = with_picks(plan, content, test, plan.named("strata"), plan.named("keep_together"))
     return plan.each_row(rows, {"split": "CASE WHEN is_picked THEN 'test' ELSE 'train' END"})

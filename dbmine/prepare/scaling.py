@@ -1,9 +1,8 @@
-"""The queries behind `rescale`, `winsorize` and `outliers`: a few aggregates for each group, applied to each row."""
+"""The queries behind `rescale` and `winsorize`: a few aggregates for each group, applied to each row."""
 
 from dbmine.bridge import Column
 from dbmine.prepare.numbers import Numbers, becomes_double, chosen_numbers, in_type_of, may_be_numbers, widened
 from dbmine.prepare.plan import Plan
-from dbmine.prepare.steps import _far_from_centre
 from dbmine.runtime import InputError
 
 
@@ -11,7 +10,7 @@ def _is_number(column: Column) -> bool:
     return column.is_number
 
 
-def _centre_and_spread(method: str, name: str, x: str) -> dict[str, str]:
+def centre_and_spread(method: str, name: str, x: str) -> dict[str, str]:
     if method == "robust":
         quartiles = f"quantile_cont({x}, [0.25, 0.5, 0.75])"
         return {f"{name}_centre": f"{quartiles}[2]", f"{name}_spread": f"{quartiles}[3] - {quartiles}[1]"}
@@ -30,7 +29,7 @@ def rescale_query(plan: Plan, method: str) -> str:
     own = {}
     for column in columns:
         name = plan[column]
-        aggregates |= _centre_and_spread(method, name, numbers.finite(column))
+        aggregates |= centre_and_spread(method, name, numbers.finite(column))
         spread = f"CASE WHEN {name}_spread > 0 THEN {name}_spread ELSE 1 END"
         own[column.name] = f"({numbers.value(column)} - COALESCE({name}_centre, 0)) / {spread}"
     return plan.each_row(plan.beside(numbers.rows, aggregates), own)
@@ -65,28 +64,3 @@ def _winsorized(plan: Plan, numbers: Numbers, column: Column) -> tuple[str, str,
     if becomes_double(plan, column):
         return low, high, widened(plan, column)
     return in_type_of(column, low), in_type_of(column, high), plan[column]
-
-
-def outliers_query(plan: Plan, method: str, threshold: float | None) -> str:
-    columns, numbers = chosen_numbers(plan, may_be_numbers)
-    if method == "mahalanobis":
-        values = {f"x{index}": numbers.value(column) for index, column in enumerate(columns)}
-        rows = plan.step(_far_from_centre, plan.extended(numbers.rows, values), columns=[*values], limit=threshold)
-        return plan.each_row(rows, {"outlier": "is_far"})
-    aggregates: dict[str, str] = {}
-    tests = []
-    for column in columns:
-        name, x = plan[column], numbers.value(column)
-        low, high = _fences(method, numbers.finite(column), threshold)
-        aggregates |= {f"{name}_low": low, f"{name}_high": high}
-        tests += [f"{x} < {name}_low", f"{x} > {name}_high"]
-    return plan.each_row(plan.beside(numbers.rows, aggregates), {"outlier": f"COALESCE({' OR '.join(tests)}, false)"})
-
-
-def _fences(method: str, x: str, threshold: float | None) -> tuple[str, str]:
-    if method == "zscore":
-        centre, spread = _centre_and_spread("standard", "", x).values()
-        return f"{centre} - {threshold or 3} * {spread}", f"{centre} + {threshold or 3} * {spread}"
-    first, third = (f"quantile_cont({x}, [0.25, 0.75])[{place}]" for place in (1, 2))
-    reach = f"{threshold or 1.5} * ({third} - {first})"
-    return f"{first} - {reach}", f"{third} + {reach}"

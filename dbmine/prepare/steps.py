@@ -1,7 +1,9 @@
 """The parts of preparation plans that SQL cannot do. Each takes a plan's rows and adds columns to them."""
 
+from itertools import combinations_with_replacement
 from typing import Annotated
 
+import numpy as np
 import pyarrow as pa
 
 from dbmine.bridge import Call, Context, Feed, Key, Label, Number, Reads, Result, Rows, row_function
@@ -19,6 +21,36 @@ def _far_from_centre(
     from dbmine.prepare.mahalanobis import far_rows
 
     return {"is_far": far_rows([t[name] for name in columns], limit, context.work)}
+
+
+def _pairs(call: Call) -> list[str]:
+    return [one + other for one, other in combinations_with_replacement(call.arguments["columns"], 2)]
+
+
+def _moment_feeds(call: Call) -> dict[str, Feed]:
+    figures = (f"{name}_{figure}" for name in call.arguments["columns"] for figure in ("avg", "min", "max"))
+    return dict.fromkeys(["n", *figures, *_pairs(call)], Number())
+
+
+def _form_columns(call: Call) -> dict[str, str]:
+    return dict.fromkeys([*(f"{name}_centre" for name in call.arguments["columns"]), *_pairs(call)], "DOUBLE")
+
+
+@row_function(_form_columns)
+def _pattern_forms(
+    context: Context, t: Annotated[Rows, Reads(_moment_feeds)], columns: list[str], limit: float | None
+) -> Result:
+    """From a row of moments for each pattern of gaps. A pair's coefficient takes the place of its covariance."""
+    from dbmine.prepare.mahalanobis import pattern_forms
+
+    means, lows, highs = (np.column_stack([t[f"{x}_{figure}"] for x in columns]) for figure in ("avg", "min", "max"))
+    varies = np.fmin.reduce(lows, initial=np.inf) < np.fmax.reduce(highs, initial=-np.inf)
+    covariances, (ones, others) = np.zeros((len(t), len(columns), len(columns))), np.triu_indices(len(columns))
+    pairs = _pairs(context.call)
+    covariances[:, ones, others] = covariances[:, others, ones] = np.column_stack([t[pair] for pair in pairs])
+    centre, forms = pattern_forms(t["n"], means, covariances, varies, limit)
+    found = [*(np.full(len(t), each) for each in centre), *np.ascontiguousarray(forms[:, ones, others].T)]
+    return dict(zip(_form_columns(context.call), found, strict=True))
 
 
 @row_function(lambda call: {f"{name}_bin": "INTEGER" for name in call.arguments["columns"]}, parallel=True)
