@@ -10,7 +10,7 @@ from scaling import capped, two_workers
 import dbmine
 from dbmine.bridge.database import Database
 
-CAP = 2_000_000_000  # of address space for data, which counts what allocators reserve and never touch
+CAP = 1_500_000_000  # also counts what allocators reserve and never touch
 
 
 def edges(count, nodes):

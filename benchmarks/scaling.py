@@ -1,6 +1,7 @@
 """What the benchmarks of large inputs share: a query under an operating-system memory cap, and a Dask cluster."""
 
 import json
+import os
 import resource
 import sys
 import time
@@ -14,6 +15,7 @@ import dbmine
 
 def capped(database: object, query: str, memory_limit: str, cap_bytes: int) -> tuple[float, int]:
     """Seconds and peak resident bytes of a query in a new process, whose allocations fail past `cap_bytes`."""
+    os.environ["MIMALLOC_ARENA_RESERVE"] = "64MiB"  # Arrow would reserve a gigabyte at once, which the cap counts
     seconds, peak = json.loads(in_fresh_process(__file__, database, query, memory_limit, cap_bytes))
     return seconds, peak
 
