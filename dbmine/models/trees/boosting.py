@@ -100,8 +100,8 @@ def _fixed_settings(training: Training, max_bins: int) -> dict[str, Any]:
         "min_data_in_bin": 1,
         "bin_construct_sample_cnt": 100_000,
         "feature_pre_filter": False,
-        "min_data_per_group": int(np.clip(count // 50, 1, 100)),
-        "cat_smooth": float(np.clip(count // 100, 1, 10)),
+        "min_data_per_group": int(np.clip(count // 50, 3, 100)),
+        "cat_smooth": float(np.clip(count // 100, 3, 10)),
         "seed": training.seed % 2**31,
         "deterministic": True,
         "force_col_wise": True,  # sums by row depend on the number of threads

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from dbmine.models.trees.histograms import FEW_LEVELS, Sets, Verdicts
+from dbmine.models.trees.histograms import Sets, Verdicts
 from dbmine.runtime import Array
 from dbmine.runtime.kernel import kernel
 
@@ -25,7 +25,7 @@ class Gain:
     For a number target, 'gini' is the variance. Each branch needs the weight `least`; of a `many_way` split of a
     category, two do. If the tree `spreads` rows with missing values, a gain is that among the known rows, scaled by
     their share. Otherwise such rows take the better branch. With `charges_cuts`, a number pays for its choice of cut
-    as in C4.5's release 8. With `charges_levels`, a category pays for each level beyond a few what chance would gain.
+    as in C4.5's release 8. With `charges_levels`, a wide category pays for each level what chance would gain.
     """
 
     criterion: Criterion = "gini"
@@ -88,8 +88,8 @@ def _judge(
             gain, verdicts.branches[pair] = max(gain, 0.0) if large > 1 else -np.inf, end - start
         else:
             gain = _best_subset(stats[start:end], sides, criterion, least, routes[start:end])
-        if charges_levels and sets.is_category[pair] and end - start > FEW_LEVELS:
-            gain -= (end - start - FEW_LEVELS) * sets.noise[pair, int(criterion == _ENTROPY)]
+        if charges_levels:
+            gain -= (end - start - 2) * sets.noise[pair, int(criterion == _ENTROPY)]
         verdicts.scores[pair] = gain / whole if gain >= 0 else -np.inf
         if many_way:
             weights = np.zeros(verdicts.branches[pair] + 1)

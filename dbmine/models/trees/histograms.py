@@ -13,9 +13,7 @@ from dbmine.runtime import Array, Work
 from dbmine.runtime.arrays import offsets_of
 from dbmine.runtime.kernel import kernel, trailing_zeros
 
-FEW_LEVELS = 12
-"""A category with more can fit noise well enough to crowd out better features."""
-
+_FEW_LEVELS = 12  # a category with more can fit noise well enough to crowd out better features
 _BATCH_COST = 400_000
 
 
@@ -28,7 +26,7 @@ class Sets(NamedTuple):
     features: Array
     is_category: Array
     has_missing: Array
-    noise: Array  # of the node: see `_noise`. Only worked out where some category has many levels
+    noise: Array  # the node's `_noise` for a category of many levels, and otherwise 0
 
 
 class Verdicts(NamedTuple):
@@ -88,10 +86,11 @@ def search(bins: Bins, level: Level, judge: Judge, work: Work, wanted: Array | N
         work.need(8 * int(entries.sum()) + 100 * len(nodes))
         bounds = np.unique([*costs.searchsorted(range(0, costs[-1], _BATCH_COST), "right"), len(nodes)]).tolist()
 
-    noise = _noise(level) if (bins.counts[bins.is_category] > FEW_LEVELS).any() else np.zeros((shape[1], 2))
+    is_wide = bins.is_category & (bins.counts > _FEW_LEVELS)
+    noise = _noise(level)[nodes] * is_wide[features, None] if is_wide.any() else np.zeros((len(nodes), 2))
 
     def judge_batch(batch: slice) -> tuple[Array, ...]:
-        sets = _sets(bins, level, nodes[batch], features[batch], int(entries[batch].sum()), noise)
+        sets = _sets(bins, level, nodes[batch], features[batch], int(entries[batch].sum()), noise[batch])
         return *judge(sets), sets.offsets[1:] - sets.offsets[:-1], sets.bins
 
     found = work.map(judge_batch, [slice(*each) for each in pairwise(bounds)])
@@ -112,7 +111,7 @@ def _sets(bins: Bins, level: Level, nodes: Array, features: Array, most: int, no
         features,
         bins.is_category[features],
         has_missing,
-        noise[nodes],
+        noise,
     )
 
 
