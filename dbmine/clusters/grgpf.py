@@ -36,10 +36,10 @@ class _Cluster:
     witnesses: Points
 
     @classmethod
-    def of(cls, points: Points, weight: float, p: int) -> "_Cluster":
-        """Each point stands for `weight` rows."""
-        sums = weight * (points.distances(points) ** 2).sum(axis=1)
-        return cls(weight * len(points), *_features(points, sums, p), points.take(np.arange(len(points))[:_WITNESSES]))
+    def of(cls, points: Points, weights: Array, p: int) -> "_Cluster":
+        """Each point stands for so many rows."""
+        sums = (points.distances(points) ** 2 * weights).sum(axis=1)
+        return cls(weights.sum(), *_features(points, sums, p), points.take(np.arange(len(points))[:_WITNESSES]))
 
     @property
     def clustroid(self) -> Points:
@@ -61,9 +61,11 @@ class _Cluster:
         self.witnesses = newest.joined([self.witnesses]).take(slice(_WITNESSES))
 
     def split(self, p: int, work: Work) -> list["_Cluster"]:
-        labels = cut(merges(self.witnesses, "ward", work), 2)
-        parts = [self.witnesses.take(np.flatnonzero(labels == side)) for side in range(labels.max() + 1)]
-        return [_Cluster.of(part, self.count / len(labels), p) for part in parts]
+        """The furthest points count too, each for itself, since a small distant group may have no witness."""
+        far = self.kept.take(slice(p + 1, None))
+        points, ones = self.witnesses.joined([far]), np.ones(len(far))
+        weights = np.append(np.full(len(self.witnesses), (self.count - len(far)) / len(self.witnesses)), ones)
+        return _parts(points, weights, cut(merges(points, "ward", work), min(2, len(points))), p)
 
     def merged(self, other: "_Cluster", p: int) -> "_Cluster":
         sums = [
@@ -74,6 +76,11 @@ class _Cluster:
         shares = [own.witnesses.take(slice(math.ceil(_WITNESSES * own.count / count))) for own in (self, other)]
         kept = _features(self.kept.joined([other.kept]), np.concatenate(sums), p)
         return _Cluster(count, *kept, shares[0].joined(shares[1:]))
+
+
+def _parts(points: Points, weights: Array, labels: Array, p: int) -> list[_Cluster]:
+    members = [np.flatnonzero(labels == own) for own in range(labels.max() + 1)]
+    return [_Cluster.of(points.take(rows), weights[rows], p) for rows in members]
 
 
 def _ends(distances: Array, p: int) -> Array:
@@ -128,14 +135,13 @@ def grgpf(
     work, room = task.work, max(max_clusters or max(6 * k, 96), 2 * k)
     first = task.points.take(slice(max(_FIRST_ROWS, 3 * room)))
     if count_distinct(task.take(np.arange(len(first))), k) < k:
-        ranks = task.points.ranks()
-        rare = np.unique(ranks, return_index=True)[1][:room]
-        clusters = [_Cluster.of(task.points.take(row[None]), np.sum(ranks == ranks[row]), kept_points) for row in rare]
         first = task.points
-    else:
-        labels = cut(merges(first, "ward", work), min(room // 2, len(first)))
-        clusters = [_Cluster.of(first.take(np.flatnonzero(labels == own)), 1, kept_points) for own in np.unique(labels)]
-    limit = 1.25 * max(each.radius for each in clusters)
+    _, firsts, copies = np.unique(first.ranks(), return_index=True, return_counts=True)
+    chosen = np.argsort(firsts)[: max(_FIRST_ROWS, 3 * room)]
+    distinct = first.take(firsts[chosen])
+    labels = cut(merges(distinct, "ward", work), min(room // 2, len(distinct)))
+    clusters = _parts(distinct, copies[chosen].astype(np.float64), labels, kept_points)
+    limit = 1.5 * float(np.median([each.radius for each in clusters]))
     for batch in task.batches(len(first)):
         root = _Node(_clustroids(clusters), np.arange(len(clusters)), work)
         for number, points in list(root.route(batch, work)):
