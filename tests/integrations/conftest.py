@@ -44,6 +44,8 @@ def cell(mart):
 
         def note(message):
             content = message["content"]
+            if "\r" in content.get("text", ""):  # the progress bar, on a slow machine
+                return
             shown.extend(
                 [content.get("text", ""), content.get("data", {}).get("text/plain", ""), content.get("evalue", "")]
             )
