@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from dbmine.features.encoding import Encoding, Feature
-from dbmine.features.parsing import are_numbers
+from dbmine.features.parsing import are_numbers, refuse_commas
 from dbmine.features.raw import RawColumn, RawTable
 from dbmine.features.types import enum_labels
 from dbmine.runtime import Array, Work
@@ -55,6 +55,7 @@ def _learn(raw: RawColumn) -> tuple[Feature, bool]:
     nulls, seen = counts[0], np.flatnonzero(counts[1:])
     if _are_numbers(raw, seen):
         return _with_moments(number, number.encode(raw))
+    refuse_commas(raw.name, raw.texts)
     kept = seen if len(seen) <= _FEW_LEVELS else seen[counts[1:][seen] > 1]
     kept = np.sort(kept[np.argsort(-counts[1:][kept], kind="stable")[:MAX_LEVELS]])
     feature, varies = _category(raw, raw.texts.take(kept).to_pylist(), nulls > 0, is_whole=len(kept) == len(seen))

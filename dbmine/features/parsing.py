@@ -8,11 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbmine.features.types import MISSING_TEXTS, NUMBER_PATTERN, SECONDS_A_DAY, Family
-from dbmine.runtime import Array
+from dbmine.runtime import Array, InputError
 
 # What DuckDB casts to DOUBLE, so that exported SQL reads each text as we do.
 _DIGITS = r"\d+(_\d+)*"
 _CASTABLE = rf"(?i)^[+-]?(({_DIGITS}\.?({_DIGITS})?|\.{_DIGITS})(e[+-]?{_DIGITS})?|inf(inity)?)$"
+_WITH_COMMA = r"^\s*[+-]?(\d+,\d+|\d{1,3}([. \x{a0}\x{202f}]\d{3})+,\d+|\d{1,3}(,\d{3})+(\.\d+)?)\s*$"
 _TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "1"], 1.0) | dict.fromkeys(["false", "f", "no", "n", "0"], 0.0)
 
 
@@ -22,6 +23,21 @@ def are_numbers(texts: Any) -> Array:
     is_number = np.asarray(pc.match_substring_regex(trimmed, f"^{NUMBER_PATTERN}$"))
     is_missing = np.asarray(pc.is_in(trimmed, pa.array(MISSING_TEXTS, trimmed.type)))
     return np.where(is_number, 1, np.where(is_missing, 0, -1))
+
+
+def refuse_commas(name: str, texts: Any) -> None:
+    """1,500 is one of two numbers, and as a category or a missing value it would spoil a result unnoticed."""
+    texts = texts.drop_null()
+    for sample in texts[:16], texts:
+        has_comma = np.asarray(pc.match_substring_regex(sample, _WITH_COMMA))
+        if not (has_comma | (are_numbers(sample) >= 0)).all():
+            return
+    if has_comma.any():
+        raise InputError(
+            f"column '{name}' is text with decimal commas or commas between thousands, as in "
+            f"'{texts[int(has_comma.argmax())].as_py()[:40]}'. Pass (FROM read_csv(...)) with decimal_separator := ',' "
+            "or thousands. If the values are categories, replace their commas"
+        )
 
 
 def parse(texts: Any, family: Family) -> Array:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from dbmine.bridge import Context, KeyOf, Rows, literal
 from dbmine.features.encoding import Feature
 from dbmine.features.feeds import named_columns, raw_table
-from dbmine.features.parsing import are_numbers, parse
+from dbmine.features.parsing import are_numbers, parse, refuse_commas
 from dbmine.features.raw import RawTable
 from dbmine.features.types import is_textual
 from dbmine.models.algorithms import ALGORITHMS
@@ -28,6 +28,8 @@ def read_examples(context: Context, t: Rows, order: Array | None = None) -> tupl
     if len(t) == 0:
         raise InputError("t has no row with a target, so there is nothing to learn from")
     call, column = context.call, target_column(context.call)
+    if is_textual(column.type):
+        refuse_commas(column.name, context.keys["target"].texts())
     if _is_classification(context):
         classes, target = _class_texts(context), t["target"]
     else:

@@ -174,3 +174,25 @@ def test_a_script_that_cannot_be_read_does_not_start(dbmine, save, content, caus
 def test_a_table_in_a_locale_without_its_letters(dbmine, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     assert "Z\\xfcrich" in dbmine("query", ":memory:", "SELECT 'Zürich' AS city", "--table")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "train('{}', 'y', 'cart')",
+        "train('{}', 'x', 'cart')",
+        "predict('model', '{}')",
+        "cluster('{}', k := 2)",
+    ],
+)
+def test_decimal_commas_are_never_taken_for_categories_or_gaps(sql, save, call):
+    clean = "x;z;y\n" + "".join(f"{row % 7 / 4};{row % 3};{row % 7 > 3}\n" for row in range(40))
+    save("clean.csv", clean)
+    save("commas.csv", clean.replace(".", ","))
+    sql("CREATE TABLE model AS FROM train('clean.csv', 'y', 'cart')")
+    with pytest.raises(duckdb.InvalidInputException, match="column 'x' is text with decimal commas"):
+        sql(f"FROM {call.format('commas.csv')}")
+    mended = "(FROM read_csv(''commas.csv'', decimal_separator := '',''))"
+    assert sorted(sql(f"FROM {call.format(mended)}"), key=str) == sorted(
+        sql(f"FROM {call.format('clean.csv')}"), key=str
+    )
