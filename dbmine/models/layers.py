@@ -8,6 +8,7 @@ import numpy as np
 
 from dbmine.features.encoding import Encoded, Encoding
 from dbmine.features.points import Points
+from dbmine.models.constant import baseline
 from dbmine.models.kernels.shape import output_count, probabilities_of
 from dbmine.models.shape import Shape, Training
 from dbmine.models.stored import Stored
@@ -83,6 +84,8 @@ def mlp(
     from sklearn.neural_network import MLPClassifier, MLPRegressor
 
     points, work = Points(training.encoding), training.work
+    if not points.width:
+        return baseline(training)
     sizes = [64, 32] if hidden_layer_sizes is None else hidden_layer_sizes
     watched, learned = _split(training, validation_fraction)
     batch = min(batch_size or int(np.clip(2 * len(learned) ** 0.5, 32, 512)), len(learned))

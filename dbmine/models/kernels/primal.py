@@ -50,7 +50,7 @@ class _Search:
 
     def run(self, costs: Array) -> Array:
         """Uses as many of the first rows as have a cost."""
-        problem, rows = self._problem, slice(len(costs))
+        rows = slice(len(costs))
         low, high = self._low[rows], self._high[rows]
         if len(self._fitted) != len(costs):
             self._fitted = self._sums(self._solution, rows)
@@ -58,17 +58,24 @@ class _Search:
         for _ in range(_MAX_STEPS):
             goals = np.clip(self._fitted, low, high)
             self._count(np.where(goals != self._fitted, costs, 0), goals)
-            matrix = self._gram + problem.penalty
-            gradient = matrix @ self._solution - self._products
-            matrix[np.diag_indices_from(matrix)] += 1e-11 * np.abs(matrix.diagonal()) + 1e-12 * matrix.max()
-            direction = -cho_solve(cho_factor(matrix), gradient)
+            try:
+                gradient, direction = self._newton()
+            except np.linalg.LinAlgError:  # what is left after taking rows away is mostly rounding, so count afresh
+                self._gram[:], self._products[:], self._counted_costs[:] = 0, 0, 0
+                continue
             if -(direction @ gradient) <= _TOLERANCE * objective + 1e-12:
                 return self._solution
             self._step(direction, self._sums(direction, rows), costs, low, high)
             objective, before = self._objective(costs, low, high), objective
             if before - objective <= 1e-2 * _TOLERANCE * objective:
                 return self._solution
-        raise InputError("'svm' did not converge. Lower params.c")
+        raise InputError("'svm' did not converge. Lower params.c, or the kernel's degree")
+
+    def _newton(self) -> tuple[Array, Array]:
+        matrix = self._gram + self._problem.penalty
+        gradient = matrix @ self._solution - self._products
+        matrix[np.diag_indices_from(matrix)] += 1e-11 * np.abs(matrix.diagonal()) + 1e-12 * matrix.max()
+        return gradient, -cho_solve(cho_factor(matrix), gradient)
 
     def _sums(self, solution: Array, rows: slice) -> Array:
         problem = self._problem

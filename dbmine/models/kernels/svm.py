@@ -18,6 +18,7 @@ MAX_EXACT_ROWS = 20_000
 MAX_ROWS_BY_CLASSES = 20_000_000
 
 _FOLDS = 3
+_FEWEST_SCORES = 12  # to calibrate on, even if the machine saw some of those rows
 _MAX_ITERATIONS = 2_000_000
 
 Fit = tuple[Array, Array]  # a column's coefficients and intercept, and the scores to calibrate on
@@ -120,7 +121,7 @@ def _on_basis(
         else:
             low, high = goals - epsilon, goals + epsilon
         solutions = primal.solve(low, high, costs)
-        return solutions[-1], sums(basis, points[-held:], solutions[0][:, None], work)[:, 0]
+        return solutions[-1], sums(basis, points[-max(held, _FEWEST_SCORES) :], solutions[0][:, None], work)[:, 0]
 
     return fit
 

@@ -58,7 +58,8 @@ def _calibration(scores: Array, target: Array, weights: Array, classes: int) -> 
     doubt = 1 / (counts[target] + 2)  # Platt's soft targets keep the slope finite where no score is wrong
     wanted = np.repeat((doubt / (classes - 1))[:, None], classes, axis=1)
     wanted[np.arange(len(target)), target] = 1 - doubt
-    shares, spread = weights / weights.sum(), scores.std(axis=0).mean() + 1e-9
+    shares, spread = weights / weights.sum(), scores.std(axis=0).mean()
+    spread = spread if spread > 1e-9 else np.inf  # scores that differ only by rounding get no slope
     centre = scores.mean(axis=0)
     scaled = (scores - centre) / spread
 

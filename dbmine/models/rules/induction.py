@@ -29,11 +29,14 @@ def rules(
     discretize: Annotated[
         Literal["entropy", "boolean"], "Cut numbers where that pays, or until rows of different classes are apart."
     ] = "entropy",
-    max_bins: Annotated[int, Range(2), "The most intervals of a number, under 'entropy'."] = 16,
+    max_bins: Annotated[
+        int | None, Range(2), "The most intervals that 'entropy' cuts a number into; by default 16, or one a class."
+    ] = None,
     min_matches: Annotated[int, Range(1), "Leave out rules that match fewer rows."] = 1,
 ) -> Shape:
     """Rough-set rules. Numbers are discretized, and few short rules are found that together match every row. Of the
     rules that match a new row the most confident wins, and where none does, the nearest."""
+    max_bins = max_bins or max(16, training.classes)
     found = _induced(training, discretize, max_bins, min_matches)
     is_held = training.keys % np.uint64(4) == 0
     if not isinstance(found, RuleList) or min(is_held.sum(), (~is_held).sum()) < _LEAST_HELD_OUT:

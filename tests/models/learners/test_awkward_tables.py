@@ -59,3 +59,11 @@ def test_damage_is_found_on_loading(sql, train, predicted, algorithm, field, val
     sql("UPDATE m SET model = ?", json.dumps(model))
     with pytest.raises(duckdb.Error, match=f"damaged: .*{field}"):
         predicted(rows="t")
+
+
+@pytest.mark.parametrize(("algorithm", "params"), LEARNERS)
+@pytest.mark.parametrize("feature", ["1", "'u' || i"])
+def test_a_named_feature_that_says_nothing_gives_the_commoner_class(sql, predicted, feature, algorithm, params):
+    sql(f"CREATE TABLE t AS SELECT i AS id, {feature} AS x, i % 5 > 0 AS y FROM range(100) r(i)")
+    sql("CREATE TABLE m AS FROM train('t', 'y', ?, features := ['x'], params := ?)", algorithm, json.dumps(params))
+    assert predicted(rows="t").all()

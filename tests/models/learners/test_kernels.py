@@ -100,3 +100,9 @@ def test_what_cannot_be_solved_is_refused(table, train, random, monkeypatch):
         monkeypatch.setattr(svm, limit, 5)
         with pytest.raises(duckdb.Error, match=message):
             train("svm")
+
+
+def test_huge_kernel_values_of_rows_that_are_taken_away(sql, train, predicted):
+    sql("CREATE TABLE t AS SELECT i AS id, i AS x, i > 20000 AS y FROM range(40000) r(i)")
+    train("svm", kernel="poly", degree=7, coef0=0, n_components=50)
+    assert predicted("prediction = y", "t").mean() > 0.9
