@@ -4,7 +4,6 @@ from typing import Annotated, Literal
 
 from dbmine.bridge import Call, Range, sql_function
 from dbmine.features.feeds import Seed
-from dbmine.models.algorithms import AlgorithmName
 from dbmine.prepare import steps
 from dbmine.prepare.parameters import MAX_BINS, Exclude, RowIds, Table
 from dbmine.prepare.plan import Plan, listed
@@ -25,7 +24,6 @@ def impute(
         "'distribution' draws one of the known values, and 'model' predicts from the other columns.",
     ] = "mean",
     exclude: Exclude = None,
-    algorithm: Annotated[AlgorithmName, "How 'model' learns, as in `train`."] = "boosting",
     seed: Seed = 0,
 ) -> str:
     """Each row with its missing values filled. Under 'mean' and 'median', a column that is no number gets its mode.

@@ -86,7 +86,6 @@ def _with_predictions(plan: Plan, numbers: Numbers, columns: list[Column]) -> st
         f"FROM {numbers.rows}",
         columns=[plan[column] for column in columns],
         features=[plan[column] for column in read],
-        algorithm=plan.call.arguments["algorithm"],
         seed=plan.call.arguments["seed"],
     )
 

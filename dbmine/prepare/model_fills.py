@@ -15,9 +15,7 @@ _TRAINING_ROWS = 100_000
 _CLASSES = 50  # the commonest are the candidates
 
 
-def predicted_fills(
-    raw: RawTable, column: RawColumn, as_number: bool, algorithm: str, seed: int, work: Work
-) -> tuple[Array, Array]:
+def predicted_fills(raw: RawTable, column: RawColumn, as_number: bool, seed: int, work: Work) -> tuple[Array, Array]:
     """The rows where the column is missing, and for each a number, or else one of the column's `values`."""
     if as_number:
         values = Feature(column.name, column.type, "number").encode(column)
@@ -36,6 +34,7 @@ def predicted_fills(
     examples = Examples(others.take(known), target, None).with_keys(seed, work)
     examples = examples.take(rows_with_least(examples.keys, _TRAINING_ROWS))
     problem = Problem(column.name, column.type, tuple(map(str, classes)), None, seed)
+    algorithm = "cart" if len(classes) > 2 else "boosting"  # which would grow a tree a class in each round
     model = fit(problem, examples, algorithm, {}, work)
     outputs = model.all_outputs(others.take(gaps), work)
     return gaps, np.clip(outputs[:, 0], target.min(), target.max()) if as_number else classes[model.choices(outputs)]

@@ -124,7 +124,7 @@ class Plan:
         return self.joined(rows, self.table(self.per_group(rows, *aliased(aggregates))))
 
     def step(self, function: Callable[..., Any], query: str, **arguments: object) -> str:
-        """A FROM item of the rows of `query` as a row function returns them, called for each group."""
+        """A FROM item that calls a step on the rows of `query`, for each group."""
         return self.call.step(function, t=self.table(query, kept=False), group_by=self.groups, **arguments)
 
     def each_row(self, rows: str, own: Mapping[str, str]) -> str:

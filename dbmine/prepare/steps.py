@@ -1,4 +1,4 @@
-"""The parts of preparation plans that SQL cannot do. Each takes a plan's rows and adds columns to them."""
+"""The parts of preparation plans that SQL cannot do. Each reads a table of its plan."""
 
 from itertools import combinations_with_replacement
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 import pyarrow as pa
 
-from dbmine.bridge import Call, Context, Feed, Key, Label, Number, Reads, Result, Rows, row_function
+from dbmine.bridge import Call, Context, Feed, Key, Label, Number, Reads, Result, Rows, row_function, table_function
 from dbmine.features.feeds import feature_columns, feeds_of, raw_table
 
 
@@ -29,18 +29,19 @@ def _pairs(call: Call) -> list[str]:
 
 def _moment_feeds(call: Call) -> dict[str, Feed]:
     figures = (f"{name}_{figure}" for name in call.arguments["columns"] for figure in ("avg", "min", "max"))
-    return dict.fromkeys(["n", *figures, *_pairs(call)], Number())
+    return dict.fromkeys(["pattern", "n", *figures, *_pairs(call)], Number())
 
 
 def _form_columns(call: Call) -> dict[str, str]:
-    return dict.fromkeys([*(f"{name}_centre" for name in call.arguments["columns"]), *_pairs(call)], "DOUBLE")
+    centres = (f"{name}_centre" for name in call.arguments["columns"])
+    return {"pattern": "INTEGER"} | dict.fromkeys([*centres, *_pairs(call)], "DOUBLE")
 
 
-@row_function(_form_columns)
+@table_function(_form_columns)
 def _pattern_forms(
     context: Context, t: Annotated[Rows, Reads(_moment_feeds)], columns: list[str], limit: float | None
 ) -> Result:
-    """From a row of moments for each pattern of gaps. A pair's coefficient takes the place of its covariance."""
+    """From a row of moments for each pattern of gaps, the centre and a coefficient for each pair of columns."""
     from dbmine.prepare.mahalanobis import pattern_forms
 
     means, lows, highs = (np.column_stack([t[f"{x}_{figure}"] for x in columns]) for figure in ("avg", "min", "max"))
@@ -49,7 +50,11 @@ def _pattern_forms(
     pairs = _pairs(context.call)
     covariances[:, ones, others] = covariances[:, others, ones] = np.column_stack([t[pair] for pair in pairs])
     centre, forms = pattern_forms(t["n"], means, covariances, varies, limit)
-    found = [*(np.full(len(t), each) for each in centre), *np.ascontiguousarray(forms[:, ones, others].T)]
+    found = [
+        t["pattern"].astype(int),
+        *(np.full(len(t), each) for each in centre),
+        *np.ascontiguousarray(forms[:, ones, others].T),
+    ]
     return dict(zip(_form_columns(context.call), found, strict=True))
 
 
@@ -99,7 +104,6 @@ def _predicted_fills(
     t: Annotated[Rows, Reads(_fill_feeds)],
     columns: list[str],
     features: list[str],
-    algorithm: str,
     seed: int,
 ) -> Result:
     from dbmine.prepare.model_fills import predicted_fills, scattered
@@ -108,7 +112,7 @@ def _predicted_fills(
     for name in columns:
         column, flags = raw[name], t[f"{name}_is_numbers"]
         is_number = column.family in ("number", "date", "duration") if flags is None else bool(flags[:1].any())
-        rows, fills = predicted_fills(raw, column, is_number, algorithm, seed, context.work)
+        rows, fills = predicted_fills(raw, column, is_number, seed, context.work)
         is_text = column.texts is not None and not is_number
         result[f"{name}_number"] = pa.nulls(len(t), pa.float64()) if is_text else scattered(len(t), rows, fills)
         result[f"{name}_value"] = (
