@@ -9,6 +9,7 @@ from dbmine.features.feeds import feature_columns, feeds_of, named_columns
 from dbmine.features.types import family_of, is_textual
 from dbmine.runtime import InputError
 
+HASH = "content hash"
 _ROLES = ("cluster", "label")
 
 
@@ -22,6 +23,21 @@ class _JsonLabel(Label):
 class _JsonText(Text):
     def select(self, sql: str, column: Column) -> str:
         return _json(sql)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ContentHash(Feed):
+    """Of what several feeds send, whatever the collation."""
+
+    content: tuple[tuple[Feed, Column], ...]
+    seed: int
+
+    def select(self, sql: str, column: Column) -> str:
+        values = []
+        for feed, own in self.content:
+            sent = feed.select(f"{sql.partition('.')[0]}.{identifier(own.name)}", own)
+            values.append(builtin("encode", sent) if isinstance(feed, Label) else sent)
+        return builtin("hash", builtin("xor", builtin("hash", *values), f"{self.seed % 2**64}::UBIGINT"))
 
 
 def _json(sql: str) -> str:
@@ -65,22 +81,15 @@ def point_feeds(call: Call) -> dict[str, Feed]:
 
 def _stream_feeds(call: Call) -> dict[str, Feed]:
     """Text waits on disk, where a label's values would stay in memory. But only labels can be grouped there."""
+    feeds = point_feeds(call)
+    content = tuple((feed, call.schemas["t"].column(str(feed.column))) for feed in feeds.values())
     kinds: dict[type, type[Text]] = {} if call.group_columns else {Label: Text, _JsonLabel: _JsonText}
-    feeds = point_feeds(call).items()
-    return {name: kinds[type(feed)](column=feed.column) if type(feed) in kinds else feed for name, feed in feeds}
-
-
-def _shuffled(call: Call) -> list[str]:
-    values = []
-    for each in call.inputs["t"]:
-        if each.name in call.feeds["t"]:
-            sql = each.feed.select(f"source.{identifier(each.column.name)}", each.column)
-            values.append(builtin("encode", sql) if isinstance(each.feed, Label | Text) else sql)  # no collation
-    return [builtin("hash", builtin("xor", builtin("hash", *values), f"{call.arguments['seed'] % 2**64}::UBIGINT"))]
+    own = {name: kinds[type(feed)](column=feed.column) if type(feed) in kinds else feed for name, feed in feeds.items()}
+    return {**own, HASH: _ContentHash(column=content[0][1].name, content=content, seed=call.arguments["seed"])}
 
 
 Table = Annotated[Rows, Reads(point_feeds), "One row a case."]
-Stream = Annotated[Rows, Reads(_stream_feeds, spills=True, order=_shuffled)]
+Stream = Annotated[Rows, Reads(_stream_feeds, spills=True)]
 AlgorithmArgument = Annotated[AlgorithmName, "How to cluster."]
 K = Annotated[
     int | None,

@@ -1,6 +1,6 @@
 """Rows that may outgrow memory as a `Task`: a sample in memory, and the rest a batch at a time.
 
-DuckDB has sorted them by a hash of their features, so neither depends on the order of the table.
+They are sorted by a hash of their features, so neither depends on the order of the table.
 """
 
 from collections.abc import Iterator
@@ -11,10 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbmine.bridge import Context, Label, Rows
+from dbmine.bridge import Context, Label, Rows, Text
+from dbmine.clusters.feeds import HASH
 from dbmine.clusters.options import Distance
 from dbmine.clusters.points import Points
 from dbmine.clusters.reading import Reading, space_of
+from dbmine.clusters.shuffled import Pile
 from dbmine.clusters.task import BATCH_ROWS, Task
 from dbmine.features.raw import RawColumn, RawTable
 from dbmine.features.shuffling import generator
@@ -33,7 +35,8 @@ def read_stream(context: Context, t: Rows, distance: Distance) -> Reading:
     # Evenly spaced, since equal rows have equal hashes and lie together.
     sampled = np.arange(size) * len(t) // size
     order = generator(seed).permutation(size)
-    raw = _rows_at(context, t, sampled).take(order)
+    rows = Pile(work, Pile(work, _batches(context, t)).in_order())
+    raw = _raw(context, rows.at(sampled)).take(order)
     space = space_of(context, raw, distance)
     most = max(_HELD_VALUES // space.width, _LEAST_ROWS)
     raw, sampled = raw.take(slice(most)), sampled[order[:most]]
@@ -45,32 +48,35 @@ def read_stream(context: Context, t: Rows, distance: Distance) -> Reading:
             is_new = np.ones(block.stop - block.start, bool)
             is_new[done[slice(*np.searchsorted(done, [block.start, block.stop]))] - block.start] = False
             if is_new.any():
-                yield space.points(_rows_at(context, t, block.start + np.flatnonzero(is_new)), work)
+                yield space.points(_raw(context, rows.at(block.start + np.flatnonzero(is_new))), work)
 
     keys = np.arange(len(raw), dtype=np.uint64) * np.uint64((2**64 - 1) // len(raw))
     return Reading(raw, space, replace(Task(space.points(raw, work), keys, seed, work), stream=stream), slice(None))
 
 
-def _rows_at(context: Context, t: Rows, rows: Array) -> RawTable:
-    """`rows` rise."""
+def _batches(context: Context, t: Rows) -> Iterator[Any]:
+    names = [HASH, *(name for name in context.call.feeds["t"] if name != HASH)]
+    for block in blocks(len(t), min(_HELD_VALUES // len(names), 1 << 16)):
+        context.work.progress(block.start, len(t), "rows shuffled")
+        columns = [
+            pa.concat_arrays(list(own.take(np.arange(block.start, block.stop)).batches()))
+            if isinstance(own := t[name], Texts)
+            else own[block]
+            for name in names
+        ]
+        yield pa.record_batch(columns, names)
+
+
+def _raw(context: Context, batch: Any) -> RawTable:
     columns = []
     for each in context.call.inputs["t"]:
-        if each.name in context.call.feeds["t"]:
-            kind, own = "VARCHAR COLLATED" if each.column.folds else each.column.type, t[each.name]
-            if isinstance(own, Texts):
-                values, texts = _coded(pa.concat_arrays(list(own.take(rows).batches())))
-            elif isinstance(each.feed, Label):
-                codes = _values_at(own, rows)
-                values, texts = _coded(context.keys[each.feed.domain].texts().take(pa.array(codes, mask=codes < 0)))
-            else:
-                values, texts = _values_at(own, rows), None
-            columns.append(RawColumn(each.column.name, kind, values, texts))
-    return RawTable(len(rows), columns)
-
-
-def _values_at(column: Any, rows: Array) -> Array:
-    parts = np.split(rows, np.flatnonzero(np.diff(rows >> 18)) + 1)
-    return np.concatenate([column[int(part[0]) : int(part[-1]) + 1].take(part - part[0]) for part in parts])
+        if each.name in batch.schema.names[1:]:
+            kind, own = "VARCHAR COLLATED" if each.column.folds else each.column.type, batch.column(each.name)
+            if isinstance(each.feed, Label):
+                own = context.keys[each.feed.domain].texts().take(pc.if_else(pc.less(own, 0), None, own))
+            values = _coded(own) if isinstance(each.feed, Label | Text) else (own.to_numpy().copy(), None)
+            columns.append(RawColumn(each.column.name, kind, *values))
+    return RawTable(len(batch), columns)
 
 
 def _coded(texts: Any) -> tuple[Array, Any]:

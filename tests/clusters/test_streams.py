@@ -37,6 +37,13 @@ def test_memory_and_row_order_do_not_change_a_model(little_memory, sql):
     assert sql(call, rows.format("ORDER BY y, x DESC")) == expected
 
 
+def test_shuffling_on_disk_is_sorting_in_memory(sql, monkeypatch):
+    rows = "(SELECT if(i % 2 = 0, 0, i % 1000) AS x, nullif(i % 3, 0) || 'a' AS c FROM range(40000) r(i))"
+    expected = sql("FROM train_clusters(?, 'bfr', 3)", rows)
+    monkeypatch.setattr("dbmine.clusters.shuffled.HELD_BYTES", 20000)
+    assert sql("FROM train_clusters(?, 'bfr', 3)", rows) == expected
+
+
 def test_bfr_accounts_for_every_row(load, sql):
     """With a tiny radius nearly all rows pass through the compressed and retained sets."""
     load(points := np.random.default_rng(0).lognormal(size=(40000, 2)) + 1e7)
