@@ -3,12 +3,14 @@
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from dbmine.runtime import Array, Work
+from dbmine.runtime import Array, InputError, Work
 from dbmine.runtime.kernel import kernel
+
+NO_CONVERGENCE = "the fit does not converge. Pass a stronger penalty in params, or fewer features"
 
 _LEAST_NEW_SHARE = 1e-11  # of a column's sum of squares; any less may be rounding
 _PANEL = 64
-_LASSO_ROUNDS = 100
+_LASSO_ROUNDS = 10_000
 _LASSO_SWEEPS = 50
 
 
@@ -42,8 +44,8 @@ def lasso_step(curvature: Array, slopes: Array, start: Array, costs: Array, work
     for _ in range(_LASSO_ROUNDS):
         work.check()
         if _descend(np.ascontiguousarray(curvature), slopes, weights, costs):
-            break
-    return np.asarray(weights - start)
+            return np.asarray(weights - start)
+    raise InputError(NO_CONVERGENCE)
 
 
 @kernel
@@ -57,9 +59,9 @@ def _descend(curvature: Array, slopes: Array, weights: Array, costs: Array) -> b
                 change = np.sign(pull) * max(abs(pull) - costs[at], 0.0) / own[at] - weights[at]
                 if change != 0:
                     weights[at] += change
-                    longest = max(longest, abs(change))
+                    longest = max(longest, change * change * own[at])
                     for other in range(len(weights)):
                         slopes[other] += change * own[other]
-        if longest < 1e-10:
+        if longest < 1e-16 * curvature[0, 0]:
             return True
     return False

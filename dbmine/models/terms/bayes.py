@@ -12,7 +12,7 @@ from dbmine.models.terms.sweep import Sweep, sample_of
 from dbmine.runtime import Array, Range
 from dbmine.runtime.blas import one_blas_thread
 
-_PRIOR_ROWS = 0.01  # of the feature's whole spread, so that a class with one value still has a variance
+_LEAST_VARIANCE = 1e-9
 
 
 @one_blas_thread()
@@ -63,7 +63,9 @@ def _log_shares(counts: Array) -> Array:
 
 
 def _log_bell(counts: Array, sums: Array, squares: Array) -> Array:
-    """Each class's log density as the weights of 1, x and x squared."""
+    """Each class's log density as the weights of 1, x and x squared. A constant one takes the pooled variance."""
     means = sums / np.maximum(counts, 1e-300)
-    variances = (np.maximum(squares - means * sums, 0) + _PRIOR_ROWS) / (counts + _PRIOR_ROWS)
+    scatters = np.maximum(squares - means * sums, 0)
+    pooled = scatters.sum() / max(counts.sum(), 1) + _LEAST_VARIANCE
+    variances = np.where(scatters > _LEAST_VARIANCE * counts, scatters / np.maximum(counts, 1e-300), pooled)
     return np.column_stack([-(np.log(variances) + means**2 / variances) / 2, means / variances, -0.5 / variances])

@@ -64,7 +64,8 @@ def qda(
 ) -> Shape:
     """Quadratic discriminant analysis: each class is a Gaussian with a covariance matrix of its own.
 
-    A class with under three rows a column borrows from the variances of all classes.
+    A class with under three rows a column borrows from the variances of all classes, and so does a class that
+    never varies in some direction.
     """
     features = training.encoding.features
     plain = Basis(features, singles := main_effects(features))
@@ -103,12 +104,16 @@ def _quadratic_forms(grams: Array, is_level: Array, regularity: float) -> Array:
     counts, width = grams[:, 0, 0], len(is_level)
     means = grams[:, 0, 1:] / counts[:, None]
     scatters = grams[:, 1:, 1:] - means[:, :, None] * grams[:, None, 0, 1:]
-    pooled = np.diag((np.diagonal(scatters, 0, 1, 2).sum(axis=0) + 0.01) / counts.sum())
+    pooled = scatters.sum(axis=0) / counts.sum()
+    variances = np.diag(np.diag(pooled) + 0.01 / counts.sum())
     forms = np.empty_like(grams)
     for count, mean, scatter, form in zip(counts, means, scatters, forms, strict=True):
         borrowed = width if count <= _ROWS_A_COLUMN * width else 0
-        covariance = (1 - regularity) * (scatter + borrowed * pooled) / (max(count - 1, 0) + borrowed)
+        covariance = (1 - regularity) * (scatter + borrowed * variances) / (max(count - 1, 0) + borrowed)
         covariance += np.diag(regularity + np.where(is_level, _LEVEL_VARIANCE, _LEAST_VARIANCE))
+        spreads, directions = np.linalg.eigh(covariance)
+        flat = directions[:, spreads < 10 * _LEAST_VARIANCE]  # here the class would be a needle too
+        covariance += flat @ (flat.T @ pooled @ flat) @ flat.T
         centring = np.column_stack([-mean, np.eye(width)])
         form[:] = -centring.T @ inverse(covariance) @ centring / 2
         form[0, 0] += np.log(count) - np.linalg.slogdet(covariance)[1] / 2

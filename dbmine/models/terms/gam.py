@@ -19,7 +19,7 @@ from dbmine.runtime.blas import one_blas_thread
 
 _MAX_TUNED_UNKNOWNS = 2000
 _FIRST_STRENGTH = 5.0
-_STRENGTHS = 1e-2, 1e7
+_STRENGTHS = 0.01, 10_000_000
 _REFITS = 3
 
 
@@ -29,7 +29,7 @@ def gam(
     *,
     n_splines: Annotated[int, Range(4, 200), "The most cubic B-splines in a number's curve."] = 20,
     smoothing: Annotated[
-        float | None, Range(1e-6, 1e12), "The penalty on every curve's bends; by default each gets its own, by REML."
+        float | None, Range(*_STRENGTHS), "The penalty on every curve's bends; by default each gets its own, by REML."
     ] = None,
 ) -> Shape:
     """A generalised additive model: a smooth curve for each number and a weight for each level, summed to the value or
@@ -47,7 +47,7 @@ def gam(
     sweep = Sweep(training, Basis(features, [*main_effects(features), *curves]))
     penalty = _Penalty.of(sweep, smoothing)
     if not is_narrow(sweep) or sweep.width * sweep.outputs > _MAX_TUNED_UNKNOWNS:
-        weights = descend(sweep, penalty.matrix())
+        weights = descend(sweep, penalty.matrix(), roughly=True)
     elif training.classes:
         has_every_class = np.bincount(sample.target, minlength=training.classes).all()
         weights = _fit_classes(sweep, Sweep(sample, sweep.basis) if has_every_class else sweep, penalty)
@@ -114,7 +114,7 @@ def _bends(size: int) -> Any:
 def _fit_numbers(sweep: Sweep, penalty: _Penalty) -> Array:
     weights = level_weights(sweep)
     [sums], gram = sweep.moments(origin=weights[0, 0])
-    spread = np.sqrt((sweep.training.target - weights[0, 0]) ** 2 @ sweep.weights)
+    spread = np.sqrt(sweep.squares(weights[0, 0]))
     penalty.tune(sweep, gram, sums / spread, 1.0)
     return np.asarray(weights + solve(gram + penalty.matrix().toarray(), sums))
 

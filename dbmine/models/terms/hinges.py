@@ -161,7 +161,7 @@ class ForwardPass:
         terms: list[Term] = []
         while len(terms) < most and self._candidates:
             self._work.progress(len(terms), most, "terms")
-            noise = float(np.sum(self._residuals**2)) / self._residuals.shape[1]
+            noise = float(np.mean(self._residuals**2))
             offers = [each.best(noise) for each in self._candidates]
             gain, factors = offers[at := _first_best(np.array([gain for gain, _ in offers]))]
             if gain < _LEAST_GAIN or not (added := self._add(self._candidates[at], factors[: most - len(terms)])):

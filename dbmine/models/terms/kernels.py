@@ -17,6 +17,7 @@ FARTHEST = 1e18
 """A value this many standard deviations from the mean counts as missing, so that no product overflows."""
 
 _CHUNK = 256
+_STRIDE = _CHUNK + 8  # rows a power of two apart would fight for the same places in the cache
 _TILE = 4
 
 
@@ -97,7 +98,7 @@ def _fill_slot(slot: int, count: int, layout: Layout, lines: tuple[Array, Array]
 @kernel
 def add_scores(values: Array, layout: Layout, weights: Array, scores: Array) -> None:
     """Add weights times the design's transpose. `values` has a row for each feature, and the others for each output."""
-    lines = np.empty((layout.lines, _CHUNK)), np.zeros((layout.lines, _CHUNK), np.uint32)
+    lines = np.empty((layout.lines, _STRIDE)), np.zeros((layout.lines, _STRIDE), np.uint32)
     amount, place = np.empty(_CHUNK), np.empty(_CHUNK, np.uint32)
     for start in range(0, values.shape[1], _CHUNK):
         count = min(_CHUNK, values.shape[1] - start)
@@ -122,9 +123,9 @@ def add_sums(values: Array, layout: Layout, targets: Array, sums: Array, row_wei
     A pair of different columns is added on one side of the diagonal or the other.
     """
     slots, dense = len(layout.slots), layout.dense
-    lines = np.empty((layout.lines, _CHUNK)), np.zeros((layout.lines, _CHUNK), np.uint32)
-    amounts, places = np.zeros((slots + _TILE, _CHUNK)), np.empty((slots, _CHUNK), np.uint32)
-    weighted, across = np.zeros((2, _CHUNK)), np.empty((_CHUNK, dense))
+    lines = np.empty((layout.lines, _STRIDE)), np.zeros((layout.lines, _STRIDE), np.uint32)
+    amounts, places = np.zeros((slots + _TILE, _STRIDE)), np.empty((slots, _STRIDE), np.uint32)
+    weighted, across = np.zeros((2, _STRIDE)), np.empty((_CHUNK, dense))
     mixed = np.zeros((len(grams), sums.shape[1] if slots > dense else 0, dense))
     for start in range(0, values.shape[1], _CHUNK):
         count = min(_CHUNK, values.shape[1] - start)
@@ -196,21 +197,17 @@ def _add_sparse_pairs(
 
 @kernel
 def probabilities(scores: Array) -> Array:
-    """A row for each column of `scores`, which hold the log odds of each class against the first."""
+    """A row for each class, from a row of log odds against the first for each later one."""
     others, count = scores.shape
-    shares = np.empty((count, others + 1))
-    for row in range(count):
-        top = 0.0
-        for other in range(others):
-            top = max(top, scores[other, row])
-        if others == 1:
-            odds = np.exp(-abs(scores[0, row]))
-            shares[row, int(top > 0)], shares[row, int(top <= 0)] = 1.0 / (1.0 + odds), odds / (1.0 + odds)
-            continue
-        total = shares[row, 0] = np.exp(-top)
-        for other in range(others):
-            shares[row, other + 1] = np.exp(scores[other, row] - top)
-            total += shares[row, other + 1]
-        for each in range(others + 1):
-            shares[row, each] /= total
+    shares, tops, totals = np.empty((others + 1, count)), np.zeros(count), np.zeros(count)
+    for other in range(others):
+        for row in range(count):
+            tops[row] = max(tops[row], scores[other, row])
+    for each in range(others + 1):
+        for row in range(count):
+            shares[each, row] = np.exp((scores[each - 1, row] if each else 0.0) - tops[row])
+            totals[row] += shares[each, row]
+    for each in range(others + 1):
+        for row in range(count):
+            shares[each, row] /= totals[row]
     return shares

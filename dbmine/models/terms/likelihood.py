@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dbmine.models.terms.algebra import lasso_step, solve
+from dbmine.models.terms.algebra import NO_CONVERGENCE, lasso_step, solve
 from dbmine.models.terms.kernels import probabilities
 from dbmine.models.terms.sweep import Piece, Sweep
 from dbmine.runtime import Array, InputError
@@ -17,7 +17,8 @@ _MAX_OUTPUTS = 50
 _MAX_STEPS = 100
 _LEAST_GAIN = 1e-11
 _ROUGH_GAIN = 0.05
-_MAX_DESCENT_STEPS = 500
+_NEAR_GAIN = 0.02  # for each row; this near the end, a rough fit keeps its curvature while that works
+_MAX_DESCENT_STEPS = 5000
 _WARM_ROWS = 25_000
 
 
@@ -58,8 +59,7 @@ def derivatives(sweep: Sweep, weights: Array, fitted: Array | None = None) -> tu
             errors = piece.scores - piece.target
             return float(np.sum(errors**2 * piece.weights)) / 2, errors * piece.weights, errors[:0]
         shares = probabilities(piece.scores)
-        own = shares.ravel()[np.arange(0, shares.size, outputs + 1) + piece.target]
-        later = np.ascontiguousarray(shares.T[1:])
+        own, later = shares.take(piece.target * shares.shape[1] + np.arange(shares.shape[1])), shares[1:]
         errors = (later - (piece.target == np.arange(1, outputs + 1)[:, None])) * piece.weights
         variances = later[firsts] * ((firsts == seconds)[:, None] - later[seconds]) * piece.weights
         return -float(np.sum(np.log(np.maximum(own, 1e-300)) * piece.weights)), errors, variances
@@ -83,25 +83,27 @@ def newton(
     penalty = np.kron(class_coupling(sweep.outputs), penalty[np.ix_(fitted, fitted)])
     costs, weights = np.tile(lasso * (fitted > 0), sweep.outputs), np.zeros_like(start)
     point, least = start[:, fitted].ravel(), np.inf
-    step = np.zeros_like(point)
+    step, gain, is_stale = np.zeros_like(point), np.inf, True
     for _ in range(_MAX_STEPS):
         weights[:, fitted] = (trial := point + step).reshape(sweep.outputs, -1)
-        loss, slopes, curvature = derivatives(sweep, weights, fitted)
+        loss, slopes, found = derivatives(sweep, weights, fitted if is_stale else None)
         loss += trial @ penalty @ trial / 2 + costs @ np.abs(trial)
         if not loss <= least * (1 + 1e-10):
             step /= 2
             continue
         point, least, slopes = trial, loss, slopes[:, fitted].ravel() + penalty @ trial
+        if is_stale:
+            curvature, both = found, found + penalty
         try:
-            both = curvature + penalty
             step = lasso_step(both, slopes, point, costs, sweep.work) if lasso else -solve(both, slopes)
         except np.linalg.LinAlgError:
             return None
-        gain = step @ both @ step
+        gain, before = step @ both @ step, gain
+        is_stale = not roughly or gain > min(before / 10, _NEAR_GAIN * sweep.total_weight)
         if (is_short := np.abs(step).max() < 1e-6 or (roughly and gain < _ROUGH_GAIN)) or gain < _LEAST_GAIN:
-            before = weights.copy()
+            last = weights.copy()
             weights[:, fitted] = (point + step).reshape(sweep.outputs, -1)
-            return Fit(weights, curvature) if is_short or not _moves_rows(sweep, weights - before) else None
+            return Fit(weights, curvature) if is_short or not _moves_rows(sweep, weights - last) else None
     return None
 
 
@@ -128,29 +130,43 @@ def warm_start(sweep: Sweep, fitted: Array, penalty: Array) -> Array:
 
 def converged(fit: Fit | None) -> Fit:
     if fit is None:
-        raise InputError("the fit does not converge. Pass a stronger penalty, as in params := {'alpha': 10}")
+        raise InputError(NO_CONVERGENCE)
     return fit
 
 
-def descend(sweep: Sweep, penalty: Any) -> Array:
+def descend(sweep: Sweep, penalty: Any, *, roughly: bool = False) -> Array:
     """Weights by L-BFGS, under a sparse penalty matrix. It needs no Gram matrix, so any width will do."""
     from scipy.optimize import minimize
 
     sweep.work.need(8 * 40 * sweep.outputs * sweep.width, "use fewer features")
     start, coupling = level_weights(sweep), class_coupling(sweep.outputs)
-    spread = 1.0 if sweep.training.classes else float(sweep.training.target.std())
-    masses = sweep.total(lambda piece: (0.0, piece.weights[None], piece.scores), 1, 0)[1][0]
+    spread = 1.0 if sweep.training.classes else np.sqrt(sweep.squares(start[0, 0]) / sweep.total_weight)
+    sums = sweep.total(lambda piece: (0.0, piece.weights[None], piece.scores), 1, 0)[1][0]
+    means, masses = np.append(0, sums[1:] / sweep.total_weight), np.abs(sums)
     masses[sweep.basis.layout.slots[: sweep.basis.layout.dense, 0]] = sweep.total_weight
-    units = spread / np.sqrt(
-        np.abs(masses) / (10 if sweep.training.classes else 1) + penalty.diagonal()
-    )  # evens the curvature
+
+    # The search is far shorter over centred columns of even curvature, with a row for the first class too.
+    is_symmetric, variances = sweep.outputs > 1, np.ones((1, 1))
+    if sweep.training.classes:
+        shares = probabilities(start[:, :1].copy())[int(not is_symmetric) :]
+        variances = shares * (1 - shares) / 2
+    units = spread / np.sqrt(variances * masses + penalty.diagonal())
+
+    def weights_at(point: Array) -> Array:
+        moves = point.reshape(units.shape) * units
+        moves[:, 0] -= moves @ means
+        return np.asarray(start + (moves[1:] - moves[0] if is_symmetric else moves))
 
     def objective(point: Array) -> tuple[float, Array]:
-        weights = start + point.reshape(start.shape) * units
-        loss, slopes, _ = derivatives(sweep, weights)
+        loss, slopes, _ = derivatives(sweep, weights := weights_at(point))
         pull = coupling @ weights @ penalty
-        return (loss + np.sum(pull * weights) / 2) / spread**2, ((slopes + pull) * units).ravel() / spread**2
+        slopes += pull
+        slopes -= slopes[:, :1] * means
+        slopes = np.vstack([-slopes.sum(axis=0), slopes]) if is_symmetric else slopes
+        return (loss + np.sum(pull * weights) / 2) / spread**2, (slopes * units).ravel() / spread**2
 
-    options = {"maxiter": _MAX_DESCENT_STEPS, "ftol": 1e-9, "gtol": 1e-4}
-    found = minimize(objective, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options)
-    return np.asarray(start + found.x.reshape(start.shape) * units)
+    options = {"maxiter": _MAX_DESCENT_STEPS, "ftol": 3e-6 if roughly else 1e-8, "gtol": 1e-4}
+    found = minimize(objective, np.zeros(units.size), jac=True, method="L-BFGS-B", options=options)
+    if found.nit >= _MAX_DESCENT_STEPS:
+        raise InputError(NO_CONVERGENCE)
+    return weights_at(found.x)

@@ -40,7 +40,7 @@ def mars(
     grown = Sweep(training, Basis(features, ForwardPass(sample, max_degree).terms(min(max_terms, len(sample)) - 1)))
     origin = 0.0 if training.classes else level_weights(grown)[0, 0]
     sums, gram = grown.moments(origin=origin)
-    squares = grown.total_weight if training.classes else (training.target - origin) ** 2 @ grown.weights
+    squares = grown.total_weight if training.classes else grown.squares(origin)
     knot_cost = (2.0 if max_degree == 1 else 3.0) if penalty is None else penalty
     kept = _prune(grown, gram, sums, squares, knot_cost)
     basis = Basis(features, [grown.basis.terms[column] for column in kept])
@@ -71,6 +71,6 @@ def _log_odds(sweep: Sweep) -> Array:
     columns = np.arange(sweep.width)
     penalty = diags_array(_RIDGE * (columns > 0))
     if not is_narrow(sweep):
-        return descend(sweep, penalty)
+        return descend(sweep, penalty, roughly=True)
     start = warm_start(sweep, columns, penalty.toarray())
     return converged(newton(sweep, columns, penalty.toarray(), start, roughly=True)).weights

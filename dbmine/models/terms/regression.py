@@ -39,6 +39,7 @@ Alpha = Annotated[
     "deviation. On its own it asks for ridge.",
 ]
 
+_SEPARATION_RIDGE = 10.0  # times columns over rows, since many rows earn a sharp boundary
 _WORD_RIDGE = 0.03  # a text's words have a length of 1 together, so each is small
 
 
@@ -60,7 +61,7 @@ def linear(
         return _wide(sweep, penalty, alpha)
     weights = level_weights(sweep)
     [sums], gram = sweep.moments(origin=weights[0, 0])
-    squares = float((training.target - weights[0, 0]) ** 2 @ sweep.weights)
+    squares = sweep.squares(weights[0, 0])
     fitted, inference = independent(gram, without_references(sweep.basis), training.work), None
     if penalty == "lasso":
         spread = np.sqrt(squares / sweep.total_weight)
@@ -116,7 +117,8 @@ def logistic(
     start = warm_start(sweep, fitted, ridge)
     prior = ridge_penalty(sweep, gram[0], _lack_a_class(sweep, sums))
     if (found := newton(sweep, fitted, prior, start)) is None:
-        prior, found = ridge, newton(sweep, fitted, ridge, start)
+        prior += min(_SEPARATION_RIDGE * len(fitted) / len(training), 1.0) * ridge
+        found = newton(sweep, fitted, prior, start)
     fit, own = converged(found), np.ix_(fitted, fitted)
     covariance = inverse(fit.curvature + np.kron(class_coupling(sweep.outputs), prior[own])) / sweep.weight_unit
     inference = inference_of(sweep.basis, fitted, gram[own], inverse(gram[own]), covariance, None)
@@ -136,7 +138,7 @@ def _usable(sweep: Sweep, gram: Array) -> Array:
 
 
 def _ridges(sweep: Sweep, alpha: float | None) -> Array:
-    ridges = np.full(sweep.width, alpha or 1.0)
+    ridges = np.full(sweep.width, max(alpha or 1.0, sweep.least_ridge))
     ridges[sweep.basis.width :] = alpha or (_WORD_RIDGE if sweep.training.classes else 1.0)
     ridges[0] = 0.0
     return ridges

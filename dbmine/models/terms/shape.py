@@ -44,7 +44,7 @@ class Terms(Shape):
         add_scores(np.ascontiguousarray(rows.matrix.T), self.basis.layout, self.weights, scores)
         if rows.encoding.bags:
             scores += self.weights[:, self.basis.width :] @ word_amounts(rows, self.damps_words).T
-        return probabilities(scores) if self.is_classifier else scores.T
+        return (probabilities(scores) if self.is_classifier else scores).T
 
     def fields(self) -> dict[str, Any]:
         return {

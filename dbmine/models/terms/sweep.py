@@ -17,6 +17,7 @@ _PIECE_ROWS = 16_384
 _PIECE_NUMBERS = 2**21
 _PIECE_STEPS = 2**27  # so that a cancelled call ends soon
 _LANES = 8
+_MOST_WEIGHT = 1e8
 
 
 @dataclass(frozen=True)
@@ -31,15 +32,17 @@ Visit = Callable[[Piece], tuple[float, Array, Array]]
 
 
 class Sweep:
-    """Weights count rows. If they average less than 1 they are scaled up, so that no prior swamps them."""
+    """Weights count rows. Very light or heavy ones are rescaled, so that a prior neither swamps them nor is lost."""
 
     def __init__(self, training: Training, basis: Basis, *, damps_words: bool = False) -> None:
         self.training, self.basis, self.work = training, basis, training.work
         self.width = basis.width + training.encoding.bag_width
         self.outputs = max(training.classes - 1, 1)
-        self.weight_unit = 1.0 if training.weights is None else min(float(training.weights.mean()), 1.0)
+        mean = 1.0 if training.weights is None else float(training.weights.mean())
+        self.weight_unit = min(mean, max(mean * len(training) / _MOST_WEIGHT, 1.0))
         self.weights = np.ones(len(training)) if training.weights is None else training.weights / self.weight_unit
         self.total_weight = float(self.weights.sum())
+        self.least_ridge = 1e-12 * self.total_weight  # any less is lost in rounding
         self._columns = training.rows.columns
         self.words: Any = word_amounts(training.rows, damps_words) if training.encoding.bags else None
 
@@ -95,6 +98,10 @@ class Sweep:
 
         _, sums, grams = self.total(visit, max(len(classes), 1), int(gram))
         return sums, grams[0] if gram else np.empty((0, 0))
+
+    def squares(self, origin: float) -> float:
+        """The target's sum of squares about `origin`, and never quite 0."""
+        return max(float((self.training.target - origin) ** 2 @ self.weights), 1e-290)
 
     def sample(self, count: int) -> "Sweep":
         return Sweep(sample_of(self.training, count), self.basis)

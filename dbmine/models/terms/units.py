@@ -1,5 +1,6 @@
 """From the centred and scaled columns that are fitted to the units that users know."""
 
+import math
 from itertools import compress, product
 from typing import Any
 
@@ -25,8 +26,10 @@ def unit_change(basis: Basis, *, back: bool = False) -> Any:
             part = tuple(compress(term, [stays for stays, _ in choice]))
             targets.append(basis.columns.get(part, columns).ravel())  # only a damaged model lacks the part
             sources.append(columns.ravel())
-            amounts.append(np.full(columns.size, np.prod([amount for _, amount in choice])))
-    return csr_array((np.concatenate(amounts), (np.concatenate(targets), np.concatenate(sources))), (basis.width,) * 2)
+            amounts.append(np.full(columns.size, math.prod(amount for _, amount in choice)))
+    return csr_array(
+        (np.nan_to_num(np.concatenate(amounts)), (np.concatenate(targets), np.concatenate(sources))), (basis.width,) * 2
+    )
 
 
 def inference_of(

@@ -172,3 +172,26 @@ def test_products_agree_with_their_sql(con, sql, trained, algorithm, params):
     with duckdb.connect() as plain:
         plain.register("scored", con.sql("FROM predict('model', 'odd')").to_arrow_table())
         assert plain.execute(f"SELECT max(abs({score} - score)) < 1e-9 FROM scored").fetchall() == [(True,)]
+
+
+@pytest.mark.parametrize(("algorithm", "params"), [("qda", "NULL"), ("naive_bayes", "{'numbers': 'gaussian'}")])
+def test_a_flag_that_one_class_never_has_does_not_decide_every_row(sql, homes, fit, algorithm, params):
+    rows = "(SELECT area, year, (sold = 1 AND area > 130)::INT AS flag, sold FROM homes)"
+    fit("sold", algorithm, f", params := {params}", rows=rows)
+    assert dict(sql("FROM evaluate('model', ?)", rows))["accuracy"] > 0.68
+
+
+@pytest.mark.parametrize("algorithm", ["logistic", "gam", "mars"])
+@pytest.mark.parametrize("weight", [1e-9, 1e15])
+def test_separated_collinear_rows_under_extreme_weights(sql, fit, algorithm, weight):
+    sql(f"""CREATE TABLE t AS SELECT i AS x, 2 * i AS twice, 'k' || i % 3 AS kind, i > 99 AS y, {weight} AS w
+        FROM range(200) r(i)""")
+    fit("y", algorithm, ", weight := 'w'", rows="t")
+    assert dict(sql("FROM evaluate('model', 't')"))["accuracy"] > 0.95
+
+
+@pytest.mark.parametrize("algorithm", ["logistic", "gam", "mars"])
+def test_too_many_classes_for_newtons_method(sql, fit, algorithm):
+    sql("CREATE TABLE t AS SELECT i % 7 AS x, 'k' || i % 60 AS kind, 'c' || i % 60 AS y FROM range(600) r(i)")
+    fit("y", algorithm, rows="t")
+    assert dict(sql("FROM evaluate('model', 't')"))["accuracy"] > 0.9
