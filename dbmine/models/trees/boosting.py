@@ -20,7 +20,7 @@ Loss = Literal["squared_error", "absolute_error", "quantile", "poisson"]
 _OBJECTIVES = {"squared_error": "l2", "absolute_error": "l1", "quantile": "quantile", "poisson": "poisson"}
 _CROSS_VALIDATED_ROWS = 5000
 _PATIENCE = 15
-_CELLS_A_THREAD = 100_000
+_CELLS_A_THREAD = 150_000
 _BLOCK_ROWS = 8192
 
 
@@ -71,9 +71,9 @@ def boosting(
     rows = lightgbm.Dataset(
         _matrix(bins, order, work), labels[order], weight=weights, categorical_feature=categories, params=settings
     )
-    if n_estimators is None and count > _CROSS_VALIDATED_ROWS:
-        is_held = held_out(training)[order]
-        [booster], rounds = _stopped_early(rows, settings, [is_held], most_rounds, work)
+    is_large = count * max(width // 8, 1) > _CROSS_VALIDATED_ROWS
+    if n_estimators is None and is_large and (is_held := held_out(training)).any():
+        [booster], rounds = _stopped_early(rows, settings, [is_held[order]], most_rounds, work)
     else:
         rounds = n_estimators or _cross_validated_rounds(rows, settings, training, order, most_rounds)
         booster = lightgbm.Booster(settings, rows)

@@ -19,7 +19,7 @@ from dbmine.models.trees.nodes import MAX_DEPTH, Nodes
 from dbmine.models.trees.params import Estimators, Impurity, MaxBins, MaxDepth, MinSamplesLeaf, least_weight
 from dbmine.models.trees.sampling import pieces_of
 from dbmine.models.trees.shape import Trees
-from dbmine.runtime import Range
+from dbmine.runtime import Array, Range
 
 MaxSamples = Annotated[
     float | None, Range(above=0, most=1), "The share of rows drawn for each tree; by default all, up to 200,000."
@@ -122,7 +122,7 @@ def _bootstrapped(
     ground, work, rows = Ground(training, max_bins), training.work, len(training)
     drawn = max(round(max_samples * rows), 2) if max_samples else min(rows, _DRAWN_ROWS)
     # Larger leaves give better probabilities, and keep the model small enough to store.
-    default_leaf = max(int(drawn**0.5 / 30), drawn * ground.width // 200_000, 1)
+    default_leaf = max(int(drawn**0.5 / 15 / (training.classes or 2)), drawn * ground.width // 400_000, 1)
     judge = two_way_gain(training, criterion, least_weight(min_samples_leaf or default_leaf))
     finished: Iterator[int] = count(1)
 
@@ -138,7 +138,13 @@ def _bootstrapped(
         work.progress(next(finished), tree_count, "trees")
         return tree
 
-    return shape_of(ground, work.map(grow_one, range(tree_count)))
+    shape = shape_of(ground, work.map(grow_one, range(tree_count)))
+    return replace(shape, values=_shortened(shape.values)) if training.classes and tree_count > 1 else shape
+
+
+def _shortened(shares: Array) -> Array:
+    """Shares in whole millionths that still sum to 1, which take half the text."""
+    return np.diff((shares.cumsum(axis=1) * 1e6).round(), prepend=0) / 1e6
 
 
 def _among_random(judge: Gain, tried: int, random: np.random.Generator) -> Chooser:

@@ -11,7 +11,8 @@ from dbmine.runtime.arrays import offsets_of
 from dbmine.runtime.kernel import kernel
 
 _BLOCK_ROWS = 512
-_LISTED_LEVELS = 64  # a category with more is searched, to keep the jumps small
+_FEW_LEVELS = 64
+_MOST_JUMPS = 8_000_000  # past this, categories with more than a few levels are searched instead
 
 # What each step needs to know of a node, side by side in memory.
 _STEP = np.dtype([("cut", np.float64), ("feature", np.uint32), ("jumps", np.uint32)], align=True)
@@ -42,7 +43,8 @@ def map_of(nodes: Nodes, encoding: Encoding, leaf_rows: Array | None) -> Map:
     """Only trees that spread rows need `leaf_rows`."""
     splits, firsts, has_levels = nodes.splits, nodes.firsts[nodes.splits], nodes.level_counts > 0
     known = np.array([*(len(each.levels) for each in encoding.features), 0])[nodes.features]
-    plain = np.where(has_levels, known <= _LISTED_LEVELS, (nodes.cut_counts == 1) & (nodes.features != OBLIQUE))
+    is_small = (known <= _FEW_LEVELS) | (known[has_levels].sum() <= _MOST_JUMPS)
+    plain = np.where(has_levels, is_small, (nodes.cut_counts == 1) & (nodes.features != OBLIQUE))
     sizes = plain * (1 + np.where(has_levels, known, 2))
     offsets = offsets_of(sizes)[:-1]
     jumps = np.repeat(np.where(nodes.otherwise == SPREAD, splits, firsts + nodes.otherwise), sizes)
@@ -78,49 +80,44 @@ def map_of(nodes: Nodes, encoding: Encoding, leaf_rows: Array | None) -> Map:
     )
 
 
-@kernel
 def add_leaves(trees: Map, roots: Array, matrix: Array, values: Array, columns: Array, sums: Array) -> None:
     """Add to each row of `sums`, from each tree's own column on, the `values` of the leaves that the row reaches."""
-    ends, moving = np.empty(_BLOCK_ROWS, np.uint32), np.empty(_BLOCK_ROWS, np.uint32)
-    reached, parts = np.empty(0, np.int64), np.empty(0)
-    places, branches, width = trees.places, trees.branches, values.shape[1]
-    for start in range(0, len(matrix), _BLOCK_ROWS):
-        block, out = matrix[start : start + _BLOCK_ROWS], sums[start : start + _BLOCK_ROWS]
-        for tree in range(len(roots)):
-            _rush(trees.steps, trees.jumps, trees.is_plain, roots[tree], block, ends, moving)
-            column = np.uint64(columns[tree])
-            for row in range(len(block)):
-                if branches[ends[row]] == 0:
-                    leaf = np.uint64(places[ends[row]])
-                    out[row, column] += values[leaf, 0]
-                    for output in range(1, width):
-                        out[row, output] += values[leaf, output]
-                    continue
-                if len(reached) == 0:
-                    reached, parts = np.empty(len(branches), np.int64), np.empty(len(branches))
-                for at in range(_reach(trees, np.int64(ends[row]), block[row], reached, parts)):
-                    if branches[reached[at]] == 0:
-                        for output in range(width):
-                            out[row, columns[tree] + output] += parts[at] * values[places[reached[at]], output]
+    _walk(trees, roots, matrix, values, columns, sums, False)
+
+
+def tally_leaves(trees: Map, matrix: Array, amounts: Array, sums: Array) -> None:
+    """Add each row's `amounts` to the `sums` of the leaves that it reaches in the first tree."""
+    first = np.zeros(1, np.int64)
+    _walk(trees, first, matrix, sums, first, amounts, True)
 
 
 @kernel
-def tally_leaves(trees: Map, matrix: Array, amounts: Array, sums: Array) -> None:
-    """Add each row's `amounts` to the `sums` of the leaves that it reaches in the first tree."""
+def _walk(
+    trees: Map, roots: Array, matrix: Array, by_leaf: Array, columns: Array, by_row: Array, tallies: bool
+) -> None:
     ends, moving = np.empty(_BLOCK_ROWS, np.uint32), np.empty(_BLOCK_ROWS, np.uint32)
-    places, branches = trees.places, trees.branches
-    reached, parts = np.empty(len(branches), np.int64), np.empty(len(branches))
-    for start in range(0, len(matrix), _BLOCK_ROWS):
-        block = matrix[start : start + _BLOCK_ROWS]
-        _rush(trees.steps, trees.jumps, trees.is_plain, np.int64(0), block, ends, moving)
-        for row in range(len(block)):
-            reached[0], parts[0], count = ends[row], 1.0, 1
-            if branches[ends[row]]:
-                count = _reach(trees, np.int64(ends[row]), block[row], reached, parts)
-            for at in range(count):
-                if branches[reached[at]] == 0:
-                    for column in range(amounts.shape[1]):
-                        sums[places[reached[at]], column] += parts[at] * amounts[start + row, column]
+    places, branches, width = trees.places, trees.branches, np.uint64(by_leaf.shape[1])
+    for tree in range(len(roots)):  # tree by tree, so that each stays in the cache
+        column, size = (
+            np.uint64(columns[tree]),
+            (roots[tree + 1] if tree + 1 < len(roots) else len(places)) - roots[tree],
+        )
+        for start in range(0, len(matrix), _BLOCK_ROWS):
+            block, out = matrix[start : start + _BLOCK_ROWS], by_row[start : start + _BLOCK_ROWS]
+            _rush(trees.steps, trees.jumps, trees.is_plain, roots[tree], block, ends, moving)
+            stuck = 0
+            for row in range(np.uint64(len(block))):
+                leaf = np.uint64(places[ends[row]])
+                if tallies or branches[ends[row]]:
+                    moving[stuck] = row
+                    stuck += 1
+                elif width == 1:
+                    out[row, column] += by_leaf[leaf, 0]
+                else:
+                    for output in range(width):
+                        out[row, output] += by_leaf[leaf, output]
+            if stuck:
+                _finish(trees, size, block, ends, moving[:stuck], by_leaf, columns[tree], out, tallies)
 
 
 @kernel
@@ -144,38 +141,55 @@ def _rush(steps: Array, jumps: Array, is_plain: Array, root: Any, block: Array, 
 
 
 @kernel
-def _reach(trees: Map, node: Any, row: Array, reached: Array, parts: Array) -> int:
-    """List the nodes from `node` down that a row passes, with the part of it that reaches each, and count them."""
-    reached[0], parts[0], done, count = node, 1.0, 0, 1
-    while done < count:
-        node = reached[done]
-        if trees.branches[node]:
-            split = trees.places[node]
-            branch = trees.otherwise[split]
-            value = row[trees.features[split]]
-            if trees.features[split] == OBLIQUE:
+def _finish(
+    trees: Map,
+    size: int,
+    block: Array,
+    ends: Array,
+    rows: Array,
+    by_leaf: Array,
+    column: int,
+    by_row: Array,
+    tallies: bool,
+) -> None:
+    """Take rows the rest of the way through splits of any kind, in a tree of `size` nodes."""
+    _, _, _, branches, firsts, places, shares, features, otherwise, starts, cuts, levels, routes = trees[:13]
+    terms, coefficients, means = trees.terms, trees.coefficients, trees.means
+    waiting, parts = np.empty(size, np.int64), np.empty(size)
+    for row in rows:
+        waiting[0], parts[0], count = ends[row], 1.0, 1
+        while count:
+            count -= 1
+            node, part = waiting[count], parts[count]
+            place = places[node]
+            if branches[node] == 0:
+                for output in range(by_leaf.shape[1]):
+                    if tallies:
+                        by_leaf[place, output] += part * by_row[row, output]
+                    else:
+                        by_row[row, column + output] += part * by_leaf[place, output]
+                continue
+            branch, value = otherwise[place], block[row, features[place]]
+            if features[place] == OBLIQUE:
                 total = 0.0
-                for at in range(trees.starts[2, split], trees.starts[2, split + 1]):
-                    term = trees.terms[at]
-                    total += trees.coefficients[at] * (row[term] if np.isfinite(row[term]) else trees.means[term])
-                branch = 0 if total <= trees.cuts[trees.starts[0, split]] else 1
-            elif value == value and trees.starts[0, split] < trees.starts[0, split + 1]:
+                for at in range(starts[2, place], starts[2, place + 1]):
+                    value = block[row, terms[at]]
+                    total += coefficients[at] * (value if np.isfinite(value) else means[terms[at]])
+                branch = 0 if total <= cuts[starts[0, place]] else 1
+            elif value == value and starts[0, place] < starts[0, place + 1]:
                 branch = 0
-                for at in range(trees.starts[0, split], trees.starts[0, split + 1]):
-                    branch += value > trees.cuts[at]
+                for at in range(starts[0, place], starts[0, place + 1]):
+                    branch += value > cuts[at]
             elif value == value:
-                low, high = trees.starts[1, split], trees.starts[1, split + 1] - 1
-                while low < high:
-                    middle = (low + high) // 2
-                    low, high = (middle + 1, high) if trees.levels[middle] < value else (low, middle)
-                if trees.levels[low] == value:
-                    branch = trees.routes[low]
-            if branch == SPREAD:
-                for child in range(trees.firsts[node], trees.firsts[node] + trees.branches[node]):
-                    reached[count], parts[count] = child, parts[done] * trees.shares[child]
-                    count += 1
-            else:
-                reached[count], parts[count] = trees.firsts[node] + branch, parts[done]
+                low, span = starts[1, place], starts[1, place + 1] - starts[1, place]
+                while span > 1:
+                    low += span // 2 * (levels[low + span // 2] <= value)
+                    span -= span // 2
+                branch = routes[low] if levels[low] == value else branch
+            if branch != SPREAD:
+                waiting[count] = firsts[node] + branch
                 count += 1
-        done += 1
-    return count
+                continue
+            for child in range(firsts[node], firsts[node] + branches[node]):
+                waiting[count], parts[count] = child, part * shares[child]
+                count += 1

@@ -43,7 +43,8 @@ def test_exactly_one_rule_holds_and_gives_the_prediction(sql, trained, algorithm
 
 def test_conditions_on_one_feature_are_merged(sql, fit):
     sql(
-        "CREATE TABLE t AS SELECT i AS x, CASE WHEN i < 50 THEN 1 WHEN i < 80 THEN 2 WHEN i < 90 THEN 3 ELSE 4 END::TINYINT AS y FROM range(100) r(i)"
+        """CREATE TABLE t AS SELECT i AS x, (CASE WHEN i < 50 THEN 1 WHEN i < 80 THEN 2 ELSE i // 10 - 5 END)::TINYINT AS y
+        FROM range(100) r(i)"""
     )
     fit("cart", ", task := 'classification'")
     assert sql("SELECT *, typeof(prediction) FROM model_rules('model')") == [
@@ -115,9 +116,10 @@ def test_a_damaged_tree_is_refused(sql, tennis, fit, scored, damage):
 
 
 @pytest.mark.parametrize(("algorithm", "params"), [("cart", {}), ("c45", {"trials": 2}), ("chaid", {})])
-def test_a_wide_category_agrees_with_its_sql(sql, fit, scored, algorithm, params):
-    sql("""CREATE TABLE t AS SELECT if(i % 31 = 0, NULL, 'l' || i % 150) AS c, nullif(i % 7, 0) AS x,
-        'class ' || (i % 150 % 3 + (i % 7 > 4)::INT + (i % 53 = 0)::INT) % 3 AS y FROM range(3000) r(i)""")
+def test_a_wide_category_agrees_with_its_sql(monkeypatch, sql, fit, scored, algorithm, params):
+    monkeypatch.setattr("dbmine.models.trees.walking._MOST_JUMPS", 0)  # so that levels are searched
+    sql("""CREATE TABLE t AS SELECT if(i % 31 = 0, NULL, 'l' || i % 66) AS c, nullif(i % 7, 0) AS x,
+        'class ' || (i % 66 % 3 + (i % 7 > 4)::INT + (i % 53 = 0)::INT) % 3 AS y FROM range(1500) r(i)""")
     fit(algorithm, **params)
     [(prediction, score)] = sql("FROM model_sql('model')")
     rows = "(FROM t WHERE rowid < 400 UNION ALL SELECT 'unseen', 2, NULL)"
