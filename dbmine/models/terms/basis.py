@@ -86,8 +86,9 @@ class Basis:
         for term, start in zip(self.terms, self.starts.tolist(), strict=False):
             sizes, slots = self.sizes(term), dense if all(factor.is_dense for factor in term) else sparse
             for line in range(_span(term)):
-                slots.append((start, len(parts), len(parts) + len(term)))
+                slots.append((start, len(parts), len(parts) + max(len(term), 2)))
                 parts += [(lines[self.factors[f]] + line, math.prod(sizes[at + 1 :])) for at, f in enumerate(term)]
+                parts += [(lines[-1], 0)] * (2 - len(term))
         return Layout(
             np.array(factors, np.int64).reshape(-1, 5),
             np.array(moments, np.float64).reshape(-1, 2),
@@ -95,7 +96,7 @@ class Basis:
             np.array(dense + sparse, np.int64),
             np.array(parts, np.int64).reshape(-1, 2),
             len(dense),
-            lines[-1],
+            lines[-1] + 1,
         )
 
     def _numbers(self, factor: Factor) -> Array:

@@ -1,5 +1,7 @@
 """A sum of terms as SQL."""
 
+from collections import Counter
+
 import numpy as np
 
 from dbmine.features import sql
@@ -10,14 +12,17 @@ from dbmine.runtime import Array
 
 
 def outputs_sql(basis: Basis, weights: Array, is_classifier: bool) -> str:
-    """Each factor is worked out once, into a list that the terms read."""
-    factors = ", ".join(_factor(factor, basis.features[factor.feature]) for factor in basis.factors)
+    """A factor that is read more than once is worked out first, into a list."""
+    names = {factor: f"({_factor(factor, basis.features[factor.feature])})" for factor in basis.factors}
+    uses = Counter(factor for term in basis.terms for factor in term)
+    shared = {each: text for each, text in names.items() if uses[each] * len(weights) > 1 or each.kind == "spline"}
+    names |= {factor: f"__f[{number}]" for number, factor in enumerate(shared, 1)}
     sums = [
-        sql.total([_term(basis, term, own[columns]) for term, columns in basis.columns.items() if own[columns].any()])
+        sql.total([_term(term, names, own[columns]) for term, columns in basis.columns.items() if own[columns].any()])
         for own in weights
     ]
     scores = f"[{', '.join(['0e0'] * is_classifier + sums)}]"
-    scores = sql.let("__f", f"[{factors}]", scores) if factors else scores
+    scores = sql.let("__f", f"[{', '.join(shared.values())}]", scores) if shared else scores
     if not is_classifier:
         return scores
     odds = sql.let("__scores", scores, "list_transform(__scores, lambda __score: exp(__score - list_max(__scores)))")
@@ -47,8 +52,8 @@ def _factor(factor: Factor, feature: Feature) -> str:
     return sql.let("__x", filled, f"CASE WHEN __x <= {points[0]} THEN 0e0 {tests} ELSE {len(points) - 1} END")
 
 
-def _term(basis: Basis, term: Term, weights: Array) -> str:
-    names = [f"__f[{basis.factors[factor] + 1}]" for factor in term]
+def _term(term: Term, factor_names: dict[Factor, str], weights: Array) -> str:
+    names = [factor_names[factor] for factor in term]
     if term and term[0].kind == "spline":
         return _spline(names[0], term[0], weights)
     strides = [int(np.prod(weights.shape[at + 1 :])) for at in range(len(term))]

@@ -22,7 +22,10 @@ _TILE = 4
 
 
 class Layout(NamedTuple):
-    """A factor fills a line of amounts and places, or a spline four. A slot multiplies lines."""
+    """A factor fills a line of amounts and places, or a spline four. A slot multiplies two lines or more.
+
+    The last line is all ones.
+    """
 
     factors: Array  # kind, feature, first line, and the start and end of its `numbers`
     moments: Array  # each factor's mean and scale
@@ -56,64 +59,93 @@ def _fill_lines(values: Array, start: int, count: int, layout: Layout, amounts: 
             for row in range(count):
                 amount[row] = max((amount[row] - knot) * slope, 0.0)
             continue
-        knots = (len(points) + 16) // 17 if kind == SPLINE else len(points)
-        for row in range(count):
-            place[row] = 0
-        for at in range(int(kind == SPLINE), knots - int(kind == SPLINE)):
-            knot = points[at]
+        if kind == STEPS:
+            _count_below(points, amount, count, place)
             for row in range(count):
-                place[row] += amount[row] > knot
-        for row in range(count):
-            if kind == STEPS:
-                amount[row], place[row] = 1.0, place[row] if abs(given[row] - mean) < limit else knots + 1
-                continue
-            piece = place[row]
-            t = min(max((amount[row] - points[piece]) / (points[piece + 1] - points[piece]), 0.0), 1.0)
-            for each in range(SPLINE_SPAN):
-                at = knots + 16 * piece + 4 * each
-                amounts[line + each, row] = points[at] + t * (
-                    points[at + 1] + t * (points[at + 2] + t * points[at + 3])
-                )
-                places[line + each, row] = piece + each
+                amount[row], place[row] = 1.0, place[row] if abs(given[row] - mean) < limit else len(points) + 1
+        else:
+            _fill_spline(points, count, amounts[line : line + SPLINE_SPAN], places[line : line + SPLINE_SPAN])
 
 
 @kernel
-def _fill_slot(slot: int, count: int, layout: Layout, lines: tuple[Array, Array], amount: Array, place: Array) -> None:
-    column, first, last = layout.slots[slot]
+def _count_below(points: Array, values: Array, count: int, place: Array) -> None:
     for row in range(count):
-        amount[row] = 1.0
+        place[row] = 0
+    for point in points:
+        for row in range(count):
+            place[row] += values[row] > point
+
+
+@kernel
+def _fill_spline(numbers: Array, count: int, amounts: Array, places: Array) -> None:
+    """The first line of `amounts` holds the values."""
+    pieces = len(numbers) // 17
+    starts, ends = numbers[:pieces], numbers[1 : pieces + 1]
+    cubics = numbers[pieces + 1 :].reshape(pieces, SPLINE_SPAN, 4)
+    _count_below(starts[1:], amounts[0], count, places[0])
+    for row in range(count):
+        piece = places[0, row]
+        amounts[0, row] = min(max((amounts[0, row] - starts[piece]) / (ends[piece] - starts[piece]), 0.0), 1.0)
+    for row in range(count):
+        piece, t = places[0, row], amounts[0, row]
+        for at in range(SPLINE_SPAN):
+            amounts[at, row] = cubics[piece, at, 0] + t * (
+                cubics[piece, at, 1] + t * (cubics[piece, at, 2] + t * cubics[piece, at, 3])
+            )
+    for at in range(1, SPLINE_SPAN):
+        for row in range(count):
+            places[at, row] = places[0, row] + at
+
+
+@kernel
+def _multiply(parts: Array, first: int, last: int, count: int, lines: Array, amount: Array) -> None:
+    one, other = parts[first, 0], parts[first + 1, 0]
+    for row in range(count):
+        amount[row] = lines[one, row] * lines[other, row]
+    for part in range(first + 2, last):
+        one = parts[part, 0]
+        for row in range(count):
+            amount[row] *= lines[one, row]
+
+
+@kernel
+def _locate(parts: Array, first: int, last: int, count: int, lines: Array, column: int, place: Array) -> None:
     for part in range(first, last):
-        own = lines[0][layout.parts[part, 0]]
-        for row in range(count):
-            amount[row] *= own[row]
-    if slot >= layout.dense:
-        for row in range(count):
-            place[row] = column
-        for part in range(first, last):
-            own_place, stride = lines[1][layout.parts[part, 0]], layout.parts[part, 1]
+        line, stride = parts[part, 0], np.uint32(parts[part, 1])
+        if part == first:
             for row in range(count):
-                place[row] += stride * own_place[row]
+                place[row] = column + stride * lines[line, row]
+        elif stride:
+            for row in range(count):
+                place[row] += stride * lines[line, row]
 
 
 @kernel
 def add_scores(values: Array, layout: Layout, weights: Array, scores: Array) -> None:
     """Add weights times the design's transpose. `values` has a row for each feature, and the others for each output."""
-    lines = np.empty((layout.lines, _STRIDE)), np.zeros((layout.lines, _STRIDE), np.uint32)
-    amount, place = np.empty(_CHUNK), np.empty(_CHUNK, np.uint32)
+    lines, line_places = np.ones((layout.lines, _STRIDE)), np.zeros((layout.lines, _STRIDE), np.uint32)
+    parts, table, dense = layout.parts, layout.slots, layout.dense
+    amount, place, totals = np.empty(_CHUNK), np.empty(_CHUNK, np.uint32), np.empty((len(weights), _CHUNK))
     for start in range(0, values.shape[1], _CHUNK):
         count = min(_CHUNK, values.shape[1] - start)
-        _fill_lines(values, start, count, layout, lines[0], lines[1])
-        for slot in range(len(layout.slots)):
-            _fill_slot(slot, count, layout, lines, amount, place)
+        _fill_lines(values, start, count, layout, lines, line_places)
+        totals[:] = 0.0
+        for slot in range(len(table)):
+            column, first, last = table[slot, 0], table[slot, 1], table[slot, 2]
+            _multiply(parts, first, last, count, lines, amount)
+            if slot >= dense:
+                _locate(parts, first, last, count, line_places, column, place)
             for output in range(len(weights)):
-                own, score = weights[output], scores[output, start : start + count]
-                if slot < layout.dense:
-                    weight = own[layout.slots[slot, 0]]
+                if slot < dense:
+                    weight = weights[output, column]
                     for row in range(count):
-                        score[row] += weight * amount[row]
+                        totals[output, row] += weight * amount[row]
                 else:
                     for row in range(count):
-                        score[row] += own[place[row]] * amount[row]
+                        totals[output, row] += weights[output, place[row]] * amount[row]
+        for output in range(len(weights)):
+            for row in range(count):
+                scores[output, start + row] += totals[output, row]
 
 
 @summing_kernel
@@ -122,23 +154,27 @@ def add_sums(values: Array, layout: Layout, targets: Array, sums: Array, row_wei
 
     A pair of different columns is added on one side of the diagonal or the other.
     """
-    slots, dense = len(layout.slots), layout.dense
-    lines = np.empty((layout.lines, _STRIDE)), np.zeros((layout.lines, _STRIDE), np.uint32)
+    slots = len(layout.slots)
+    lines, line_places = np.ones((layout.lines, _STRIDE)), np.zeros((layout.lines, _STRIDE), np.uint32)
+    parts, table, dense = layout.parts, layout.slots, layout.dense
     amounts, places = np.zeros((slots + _TILE, _STRIDE)), np.empty((slots, _STRIDE), np.uint32)
     weighted, across = np.zeros((2, _STRIDE)), np.empty((_CHUNK, dense))
     mixed = np.zeros((len(grams), sums.shape[1] if slots > dense else 0, dense))
     for start in range(0, values.shape[1], _CHUNK):
         count = min(_CHUNK, values.shape[1] - start)
-        _fill_lines(values, start, count, layout, lines[0], lines[1])
+        _fill_lines(values, start, count, layout, lines, line_places)
         for slot in range(slots):
             amount, place = amounts[slot], places[slot]
-            _fill_slot(slot, count, layout, lines, amount, place)
+            column, first, last = table[slot, 0], table[slot, 1], table[slot, 2]
+            _multiply(parts, first, last, count, lines, amount)
+            if slot >= dense:
+                _locate(parts, first, last, count, line_places, column, place)
             for output in range(len(sums)):
                 own, target, total = sums[output], targets[output, start : start + count], 0.0
                 if slot < dense:
                     for row in range(count):
                         total += target[row] * amount[row]
-                    own[layout.slots[slot, 0]] += total
+                    own[column] += total
                 else:
                     for row in range(count):
                         own[place[row]] += target[row] * amount[row]
