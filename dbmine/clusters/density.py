@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from dbmine.features.neighbours import END, LEFT, START, grow_tree
-from dbmine.runtime import Array, Work
+from dbmine.runtime import Array, InputError, Work
 from dbmine.runtime.kernel import kernel
 
 _CHUNK = 64  # points that are measured side by side
 _PIECE_CELLS = 512
+_PROBES = 32
+_MOST_STEPS = 2e12  # comparisons of one coordinate: several minutes
 _LEAF, _CLIQUE = 1, 2
 _NO_CORE, _SEVERAL = -1, -2
 
@@ -37,6 +39,7 @@ def dense_groups(rows: Array, keys: Array, eps: float, min_points: int, work: Wo
     found = _find_cells(cells)
     pieces = [found[start : start + _PIECE_CELLS] for start in range(0, len(found), _PIECE_CELLS)]
     is_core, parents, heads = np.zeros(len(rows), bool), np.arange(len(rows), dtype=np.int32), np.empty(len(kinds), int)
+    _refuse_endless(cells, found, min_points, is_core, work)
     work.map(lambda piece: _mark_cores(cells, piece, min_points, is_core, work.stop), pieces)
     work.map(lambda piece: _link_within(cells, piece, is_core, parents, heads), pieces)
 
@@ -54,6 +57,24 @@ def dense_groups(rows: Array, keys: Array, eps: float, min_points: int, work: Wo
     labels, cores = np.empty(len(rows), np.int64), np.empty(len(rows), bool)
     labels[tree.cases], cores[tree.cases] = groups, is_core
     return labels, cores
+
+
+def _refuse_endless(cells: _Cells, found: Array, min_points: int, is_core: Array, work: Work) -> None:
+    """In many dimensions the tree rules little out, and each point that is no core is compared with most others."""
+    width, count = cells.columns.shape
+    if count**2 * width <= _MOST_STEPS:
+        return
+    probes, near, steps = found[:: len(found) // _PROBES + 1].copy(), np.empty(len(cells.nodes) + 2, np.int64), 0
+    _mark_cores(cells, probes, min_points, is_core, work.stop)
+    for cell in probes:
+        others = cells.nodes[near[: _near_cells(cells, cell, 0, near)]]
+        outside = np.count_nonzero(~is_core[cells.nodes[cell, START] : cells.nodes[cell, END]])
+        steps += width * int(8 * len(others) + outside * (others[:, END] - others[:, START]).sum())
+    if steps * len(found) / len(probes) > _MOST_STEPS:
+        raise InputError(
+            f"'dbscan' would compare nearly every pair of {count:,} rows, since they spread over {width} dimensions. "
+            "Use 'kmeans' or 'cure', or pass a sample or a few coordinates from embed"
+        )
 
 
 def _squared(eps: float) -> float:

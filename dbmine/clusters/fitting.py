@@ -11,6 +11,7 @@ from dbmine.clusters.task import NOISE, Clustering, Task
 from dbmine.runtime import Array, InputError
 
 _TRIAL_ROWS = 5000
+_PAIRED_TRIAL_ROWS = 2000  # for an algorithm that compares every pair
 _MOST_TRIED = 10
 
 
@@ -59,7 +60,8 @@ def count_distinct(task: Task, enough: int) -> int:
 
 
 def _best_k(task: Task, algorithm: Algorithm, options: dict[str, Any]) -> int:
-    trial = task if len(task) <= _TRIAL_ROWS and not task.stream else task.sample(_TRIAL_ROWS)
+    size = _PAIRED_TRIAL_ROWS if algorithm.instead or algorithm.name == "cure" else _TRIAL_ROWS
+    trial = task if len(task) <= size and not task.stream else task.sample(size)
     tried = range(2, count_distinct(trial, _MOST_TRIED) + 1)
     if not tried:
         return count_distinct(task, 2)

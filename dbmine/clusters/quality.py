@@ -14,7 +14,7 @@ EXACT_ROWS = 10_000
 """Measures that compare pairs take a sample of this many rows from a larger table."""
 
 _NEIGHBOURS = 10
-_LEAST_SAMPLED = 20
+_LEAST_SAMPLED = 3
 _PIECE_ROWS = 1 << 13
 
 

@@ -112,6 +112,16 @@ def test_a_quadratic_method_refuses_many_rows(call, sql):
         sql(f"FROM {call}", "(FROM range(30000))")
 
 
+def test_dbscan_refuses_many_rows_only_where_its_tree_is_no_help(load, labels, monkeypatch):
+    monkeypatch.setattr("dbmine.clusters.density._MOST_STEPS", 1e7)
+    points = np.random.default_rng(0).normal(size=(5000, 30))
+    load(points[:, :2])
+    assert labels("'dbscan', params := {'eps': 0.2}").max() >= 0
+    load(points)
+    with pytest.raises(duckdb.InvalidInputException, match=r"every pair of 5,000 rows.* Use 'kmeans'"):
+        labels("'dbscan', params := {'eps': 4}")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
