@@ -59,6 +59,8 @@ class Space:
     def _only(self, raw: RawTable) -> RawColumn:
         column = raw[self.encoding.columns[0]]
         if column.texts is None:
+            if np.isnan(column.values).all():  # a column of plain NULLs has no type
+                return RawColumn(column.name, "VARCHAR", np.full(len(raw), -1), pa.array([], pa.large_string()))
             raise InputError(f"column '{column.name}' must be {'a list' if self.is_list else 'text'}, as in training")
         return column
 

@@ -94,7 +94,8 @@ def test_works_from_a_distance_alone(name, metric, value, eps, sql):
     found = sql(f"SELECT DISTINCT i % 3, cluster FROM cluster({arguments}) ORDER BY ALL")
     assert sorted(cluster for _, cluster in found) == [0, 1, 2]
     assert sql("SELECT DISTINCT i % 3, cluster FROM predict('model', 't') ORDER BY ALL") == found
-    assert len(sql("FROM predict('model', '(SELECT if(false, v, NULL) AS v FROM t LIMIT 1)')")) == 1
+    assert len(sql("FROM predict('model', '(SELECT if(i = 0, v, NULL) AS v FROM t LIMIT 2)')")) == 2
+    assert len(sql("FROM predict('model', '(SELECT NULL AS v)')")) == 1
 
 
 @pytest.mark.parametrize(
