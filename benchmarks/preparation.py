@@ -208,7 +208,7 @@ CASES = {
 def measured(con, name: str) -> list[str]:
     jobs = [partial(con.execute, f"CREATE TABLE result AS {query}") for query in CASES[name] if query]
     times: list[list[float]] = [[] for _ in jobs]
-    while not times[0] or (len(times[0]) < 3 and sum(map(sum, times)) < 2):
+    while not times[0] or (len(times[0]) < 3 and sum(map(sum, times)) < 1.5):
         for job, own in zip(jobs, times, strict=True):
             con.execute("DROP TABLE IF EXISTS result")
             own.append(best_seconds(job, 1))

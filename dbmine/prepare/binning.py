@@ -88,7 +88,7 @@ def frequency_bins(plan: Plan, numbers: Numbers, columns: Sequence[Column], bins
     cuts: dict[str, str] = {}
     lists, distinct, own = {}, {}, {}
     for column in columns:
-        name, x, finite = plan[column], numbers.value(column), numbers.finite(column)
+        name, finite = plan[column], numbers.finite(column)
         # A cut at the greatest value would part nothing, so it moves to the value below.
         lists[f"{name}_top"] = f"max(CASE WHEN {finite} < {name}_high THEN {finite} END)"
         lists[f"{name}_quantiles"] = f"quantile_disc({finite}, {shares})"
@@ -97,15 +97,17 @@ def frequency_bins(plan: Plan, numbers: Numbers, columns: Sequence[Column], bins
         )
         distinct[f"{name}_cuts"] = f"list_sort(list_distinct({lowered}))"
         cuts |= {f"{name}_cut{place}": f"COALESCE({name}_cuts[{place}], 'inf'::DOUBLE)" for place in range(1, bins)}
-        own[f"{name}_bin"] = f"CASE WHEN {x} IS NOT NULL THEN {_search(x, name, 0, bins - 1)} END"
+        own[f"{name}_bin"] = _search(f"{name}_x", name, 0, bins - 1)
     found = plan.per_group(plan.beside(numbers.rows, highs), *aliased(lists))
     found = f"SELECT {listed(*plan.groups, *aliased(distinct))} FROM ({found})"
     table = plan.table(f"SELECT {listed(*plan.groups, *aliased(cuts))} FROM ({found})")
-    return f"(SELECT *, {listed(*aliased(own))} FROM {plan.joined(numbers.rows, table)})"
+    values = aliased({f"{plan[column]}_x": numbers.value(column) for column in columns})
+    rows = plan.joined(f"(SELECT *, {listed(*values)} FROM {numbers.rows})", table)
+    return f"(SELECT *, {listed(*aliased(own))} FROM {rows})"
 
 
 def _search(x: str, name: str, first: int, last: int) -> str:
-    """Which of the bins from `first` to `last` holds x."""
+    """Which of the bins from `first` to `last` holds x, or NULL if x is."""
     if last - first < 12:  # a few comparisons of whole vectors cost less than one branch
         return " + ".join([str(first), *(f"({x} > {name}_cut{place + 1})::INTEGER" for place in range(first, last))])
     middle = (first + last) // 2

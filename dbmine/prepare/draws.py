@@ -27,7 +27,7 @@ def with_draws(plan: Plan, rows: str, names: Sequence[str], strata: Sequence[str
     The second has only the groups and `strata` beside them, and is cheaper to read.
     """
     keys = [*strata, "content"]
-    hashed = plan.table(f"SELECT *, {_content(plan, names)} AS content FROM {rows}", kept=not plan.is_stored)
+    hashed = plan.table(f"SELECT *, {_content(plan, names)} AS content FROM {rows}", kept=not plan.reads_again)
     counts = plan.table(plan.per_group(hashed, *keys, "count(*) AS n"))
     repeats = plan.table(f"FROM {counts} WHERE n > 1")
     # Copies of a row draw apart. Their order matters only for rows that differ and yet hash alike.

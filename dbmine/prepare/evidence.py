@@ -3,8 +3,8 @@
 from dbmine.bridge import Column, literal
 from dbmine.features.types import family_of
 from dbmine.prepare.binning import bin_label, frequency_bins
-from dbmine.prepare.numbers import Numbers, may_be_numbers
-from dbmine.prepare.plan import WIDE, Plan, partitioned, stacked
+from dbmine.prepare.numbers import Numbers, is_text, may_be_numbers
+from dbmine.prepare.plan import WIDE, Plan, aliased, listed, partitioned, stacked
 
 _FOR_AN_EMPTY_SIDE = 0.5  # added to both counts of a bin with one class, whose weight would be infinite
 
@@ -15,7 +15,7 @@ def evidence_query(plan: Plan, bins: int, positive: object) -> str:
     rows = frequency_bins(plan, numbers, ranged, bins) if ranged else numbers.rows
     [target] = plan.named("target")
     chosen = plan.table(_positive_class(plan, target, positive))
-    judged = f"SELECT *, ({plan[target]} = positive)::UTINYINT AS is_positive FROM {rows}, {chosen}"
+    judged = f"SELECT *, ({plan[target]} = positive)::INTEGER AS is_positive FROM {rows}, {chosen}"
     rows = plan.table(judged, kept=len(columns) > WIDE)
     counts = stacked(_counts(plan, numbers, rows, place, column) for place, column in enumerate(columns))
     feature = f"OVER ({partitioned(*plan.groups, 'place')})"
@@ -55,16 +55,20 @@ def _positive_class(plan: Plan, target: Column, given: object) -> str:
 
 
 def _counts(plan: Plan, numbers: Numbers, rows: str, place: int, column: Column) -> str:
+    """A row for each bin. One that `tells` shows that the column is more than a name for each row."""
     name, family = plan[column], family_of(column.type)
-    level = f"CASE WHEN NOT {numbers.applies(column)} THEN {name} END"
-    position, label = "NULL::INTEGER", f"min({name})::VARCHAR"
+    keys, position, label, tells = [name], "NULL::INTEGER", f"min({name})::VARCHAR", "true"
     if may_be_numbers(column):
-        position = f"{name}_bin"
-        ranges = f"CASE WHEN min({position}) IS NOT NULL THEN {bin_label(plan, numbers, column)} END"
-        label = f"COALESCE({ranges}, min({level})::VARCHAR)"
+        keys, position = [f"{name}_bin"], f"min({name}_bin)"
+        label = f"CASE WHEN {position} IS NOT NULL THEN {bin_label(plan, numbers, column)} END"
+    if is_text(column):
+        word = f"CASE WHEN NOT {numbers.applies(column)} THEN {name} END"
+        keys, label = [*keys, word], f"COALESCE({label}, {word})"
+        tells = f"{position} IS NOT NULL OR (count(*) > 1 AND {word} IS NOT NULL)"
+    elif family == "text":
+        tells = f"count({name}) > 1"
     elif family == "ordinal":
         position = f"enum_code({name})::INTEGER"
-    repeats = f"count({level}) > 1 OR min({position}) IS NOT NULL" if family == "text" else "true"
-    keys = f"{position} AS position", f"{level} AS level"
-    figures = f"{label} AS label", "count(*) AS n", "sum(is_positive)::BIGINT AS positives", f"{repeats} AS tells"
-    return f"SELECT * EXCLUDE (level), {place} AS place FROM ({plan.per_group(rows, *keys, *figures)})"
+    own = {"place": str(place), "position": position, "label": label, "tells": tells}
+    own |= {"n": "count(*)", "positives": "sum(is_positive)::BIGINT"}
+    return f"SELECT {listed(*plan.groups, *aliased(own))} FROM {rows} GROUP BY {listed(*plan.groups, *keys)}"

@@ -12,7 +12,7 @@ from dbmine.bridge import Call, Column, Source, identifier
 from dbmine.features.feeds import named_columns
 from dbmine.runtime import InputError
 
-WIDE = 12
+WIDE = 24
 """For more columns than this, planning a table anew for each of them costs more than keeping it."""
 
 _QUOTED_OR_CALLED = re.compile(r"""'[^']*'|"[^"]*"|(?<![\w.])([a-z][a-z0-9_]*)(?=\()""")
@@ -56,7 +56,9 @@ class Plan:
     """
 
     def __init__(self, call: Call, t: Source, row_ids: Source | None, *, used_once: bool = False) -> None:
-        self.is_stored = bool(row_ids and row_ids.schema.columns[0].is_integer and not t.schema.find("rowid"))
+        is_table = row_ids is not None and row_ids.schema.columns[0].is_integer and not t.schema.find("rowid")
+        is_wide = "columns" in call.arguments and len(call.arguments["columns"] or t.schema.columns) > WIDE
+        self.reads_again = is_table and not is_wide
         self.call = call
         self.columns = t.schema.columns
         self._names = {column: f"c{index}" for index, column in enumerate(self.columns)}
@@ -65,7 +67,7 @@ class Plan:
         self.ungrouped = [column for column in self.columns if column not in call.group_columns]
         renamed = listed(*(f"{t.ref(column)} AS {name}" for column, name in self._names.items()))
         self.rows = self.table(
-            f"SELECT {renamed} FROM {t.sql} WHERE {t.present}", kept=not (used_once or self.is_stored)
+            f"SELECT {renamed} FROM {t.sql} WHERE {t.present}", kept=not (used_once or self.reads_again)
         )
 
     def __getitem__(self, column: Column) -> str:
