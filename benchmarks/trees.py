@@ -1,6 +1,10 @@
-"""Trees beside LightGBM and scikit-learn: python benchmarks/trees.py [tree] [boosting] [forest] [--rows N]"""
+"""Trees beside LightGBM and scikit-learn.
+
+python benchmarks/trees.py [tree] [boosting] [forest] [--rows N] [--threads N]
+"""
 
 import argparse
+import os
 import time
 
 import lightgbm
@@ -66,9 +70,8 @@ class Peer:
 
 def with_lightgbm(rounds, **settings):
     def fit(x, y):
-        return lightgbm.train(
-            {"objective": "binary", "verbosity": -1, **settings}, lightgbm.Dataset(x, y), rounds
-        ).predict
+        booster = lightgbm.train({"objective": "binary", "verbosity": -1, **settings}, lightgbm.Dataset(x, y), rounds)
+        return lambda rows: booster.predict(rows, num_threads=settings["num_threads"])
 
     return fit
 
@@ -87,23 +90,23 @@ def race(title, entrants):
     for turn in range(max(turns for _, turns in entrants.values())):
         for name, (entrant, turns) in entrants.items():
             if turn < turns:
-                start = time.perf_counter()
+                start, used = time.perf_counter(), time.process_time()
                 entrant.train()
                 middle = time.perf_counter()
                 entrant.score()
-                run = time.perf_counter() - start, middle - start
+                run = time.perf_counter() - start, middle - start, time.process_time() - used
                 best[name], accuracy[name] = min(best.get(name, run), run), entrant.accuracy()
     print_table(
-        [title, "Train", "Score", "Both", "Accuracy on unseen rows"],
+        [title, "Train", "Score", "Both", "CPU", "Accuracy on unseen rows"],
         [
-            (name, f"{train:.2f} s", f"{both - train:.2f} s", f"{both:.2f} s", f"{accuracy[name]:.4f}")
-            for name, (both, train) in best.items()
+            (name, *(f"{each:.2f} s" for each in (train, both - train, both, cpu)), f"{accuracy[name]:.4f}")
+            for name, (both, train, cpu) in best.items()
         ],
     )
 
 
-def tree(con, rows):
-    one_tree = with_lightgbm(1, max_depth=10, num_leaves=1024, learning_rate=1.0)
+def tree(con, rows, threads):
+    one_tree = with_lightgbm(1, max_depth=10, num_leaves=1024, learning_rate=1.0, num_threads=threads)
     entrants = {
         "dbmine 'cart'": (Ours(con, "cart", "{max_depth: 10}"), 4),
         "LightGBM": (Peer(con, one_tree), 4),
@@ -112,16 +115,16 @@ def tree(con, rows):
     race(f"One tree of depth 10, {rows:,} rows", entrants)
 
 
-def boosting(con, rows):
+def boosting(con, rows, threads):
     entrants = {
         "dbmine 'boosting'": (Ours(con, "boosting", "{n_estimators: 100}"), 2),
-        "LightGBM on ready arrays": (Peer(con, with_lightgbm(100), arrays(con, "t")), 2),
+        "LightGBM on ready arrays": (Peer(con, with_lightgbm(100, num_threads=threads), arrays(con, "t")), 2),
     }
     race(f"100 rounds of 31 leaves, {rows:,} rows", entrants)
 
 
-def forest(con, rows):
-    peer = RandomForestClassifier(100, min_samples_leaf=10, n_jobs=-1, random_state=0)
+def forest(con, rows, threads):
+    peer = RandomForestClassifier(100, min_samples_leaf=10, n_jobs=threads, random_state=0)
     entrants = {
         "dbmine 'forest'": (Ours(con, "forest", "{min_samples_leaf: 10, max_features: 4}"), 2),
         "scikit-learn": (Peer(con, with_scikit_learn(peer)), 1),
@@ -134,12 +137,14 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("jobs", nargs="*", help=", ".join(jobs))
     parser.add_argument("--rows", type=int)
+    parser.add_argument("--threads", type=int, default=os.cpu_count())
     given = parser.parse_args()
     for job, rows in (jobs[name] for name in given.jobs or jobs):
         with dbmine.connect() as con:
+            con.execute(f"SET threads = {given.threads}")
             make_table(con, "t", given.rows or rows, 0)
             make_table(con, "unseen", 200_000, 1)
-            job(con, given.rows or rows)
+            job(con, given.rows or rows, given.threads)
 
 
 if __name__ == "__main__":

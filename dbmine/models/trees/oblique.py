@@ -24,7 +24,7 @@ _FITTED_ROWS = 20_000  # of a node, which settle its direction well enough
 _ROWS_A_TERM = 5
 _RIDGE = 1e-3
 _SLIGHT = 0.03  # of the largest standardised coefficient: a term that would only lengthen the rule
-_LARGEST = 1e100
+_LARGEST = 1e50  # a feature with values beyond it, or a spread below its inverse, could make a sum overflow
 
 
 def oblique(
@@ -54,7 +54,10 @@ class _Slanting:
         ground.work.need(8 * len(ground.training) * len(features))
         self.judge, self.matrix = judge, ground.training.rows.matrix
         self.means, self.scales = np.array([(each.mean, each.scale) for each in features]).T.copy()
-        is_tame = (np.abs(self.means) < _LARGEST) & (self.scales < _LARGEST) & (self.scales > 1 / _LARGEST)
+        sizes = np.array(
+            [np.abs(each).max(initial=0, where=np.isfinite(each)) for each in ground.training.rows.columns]
+        )
+        is_tame = (sizes < _LARGEST) & (self.scales > 1 / _LARGEST)
         self.numbers = np.flatnonzero(~ground.bins.is_category & is_tame)
         self.term_count = min(max_terms, len(self.numbers))
 

@@ -14,7 +14,7 @@ from dbmine.runtime.kernel import kernel
 
 Grower: TypeAlias = Callable[[Level], Tree]
 
-_FEWEST_ROWS = 30  # fewer say too little about any subtree
+_FEWEST_ROWS = 30  # beyond one for each class: fewer say too little about any subtree
 _TEN_FOLD_CELLS = 20_000
 _CROSS_VALIDATED_ROWS = 50_000
 _PIECE_ROWS = 16_384
@@ -27,7 +27,7 @@ def pruned_by_cost(ground: Ground, grow: Grower, alpha: float | None) -> Tree:
     Without `alpha`, it is the one that does best in cross-validation, or on a tenth of a large table's rows.
     """
     training, work = ground.training, ground.work
-    if alpha is not None or len(training) < _FEWEST_ROWS:
+    if alpha is not None or len(training) - training.classes < _FEWEST_ROWS:
         tree = grow(ground.root())
         return tree.pruned(collapse_costs(tree) <= (alpha or 0.0) / ground.scale / ground.scale)
     if len(training) * max(ground.width // 8, 1) > _CROSS_VALIDATED_ROWS:

@@ -43,7 +43,7 @@ def test_exactly_one_rule_holds_and_gives_the_prediction(sql, trained, algorithm
 
 def test_conditions_on_one_feature_are_merged(sql, fit):
     sql(
-        """CREATE TABLE t AS SELECT i AS x, (CASE WHEN i < 50 THEN 1 WHEN i < 80 THEN 2 ELSE i // 10 - 5 END)::TINYINT AS y
+        """CREATE TABLE t AS SELECT i AS x, if(i < 50, 1, greatest(i // 10 - 5, 2))::TINYINT AS y
         FROM range(100) r(i)"""
     )
     fit("cart", ", task := 'classification'")
