@@ -1,5 +1,6 @@
 """A model as versioned JSON of plain parameters. docs/model-format.md describes it."""
 
+import gc
 from dataclasses import asdict
 from pkgutil import resolve_name
 from typing import Any, cast, get_args
@@ -41,7 +42,7 @@ def _part_fields(part: Part) -> dict[str, Any]:
 
 def from_json(text: str | None) -> Model:
     try:
-        stored = Stored(orjson.loads(text or ""))
+        stored = Stored(_parsed(text or ""))
     except orjson.JSONDecodeError as error:
         raise InputError("the model is damaged: its model column is not JSON. Restore it, or train it again") from error
     if (version := stored.number("format", 1)) > FORMAT:
@@ -65,6 +66,17 @@ def from_json(text: str | None) -> Model:
         _distribution(stored.child("predictions")) if stored.has("predictions") else None,
         stored.child("stream").fields if stored.has("stream") else None,
     )
+
+
+def _parsed(text: str) -> Any:
+    """A forest is a million small lists, over which the collector would otherwise run again and again."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return orjson.loads(text)
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def _part(stored: Stored, task: str, class_count: int) -> Part:
