@@ -5,10 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from harness import best_seconds, print_table
-from scaling import capped, two_workers
+from scaling import capped, cluster_of, two_workers
 
 import dbmine
-from dbmine.bridge.database import Database
 
 CAP = 1_500_000_000  # also counts what allocators reserve and never touch
 
@@ -35,7 +34,7 @@ def past_memory():
 
 def on_a_cluster():
     with two_workers() as address, dbmine.connect() as local, dbmine.connect(scheduler=address) as remote:
-        cluster = Database.of(remote.execute("SELECT __dbmine.token()").fetchall()[0][0]).cluster
+        cluster = cluster_of(remote)
         for con in local, remote:
             con.execute(edges(20_000_000, 2_000_000))
         for function in "pagerank", "hits":

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from harness import in_fresh_process, peak_bytes
 
 import dbmine
+from dbmine.bridge.database import Database
 
 
 def capped(database: object, query: str, memory_limit: str, cap_bytes: int) -> tuple[float, int]:
@@ -18,6 +19,10 @@ def capped(database: object, query: str, memory_limit: str, cap_bytes: int) -> t
     os.environ["MIMALLOC_ARENA_RESERVE"] = "64MiB"  # Arrow would reserve a gigabyte at once, which the cap counts
     seconds, peak = json.loads(in_fresh_process(__file__, database, query, memory_limit, cap_bytes))
     return seconds, peak
+
+
+def cluster_of(con):
+    return Database.of(con.execute("SELECT __dbmine.token()").fetchall()[0][0]).cluster
 
 
 @contextmanager

@@ -141,7 +141,7 @@ class TextCollector:
         """The spool does so by itself."""
 
     def finish(self, recodings: Recodings) -> Texts:
-        return Texts(self._pieces, np.array(self._lengths, np.int64), self._spool)
+        return Texts(self._pieces, np.array(self._lengths, np.int64))
 
 
 def _widened(values: Any) -> Any:

@@ -36,7 +36,7 @@ class Spool:
                 self._work.hold(texts.nbytes)
                 return lambda: texts
             if self._file is None:
-                self._file = self.scratch_file()
+                self._file = scratch_file(self._work)
                 self._work.on_close(weakref.finalize(self, self._file.close))
             batch = pa.record_batch([texts], ["text"])
             start = -(-self._file.tell() // mmap.ALLOCATIONGRANULARITY) * mmap.ALLOCATIONGRANULARITY
@@ -44,9 +44,6 @@ class Spool:
             size = self._file.write(batch.serialize())
             self._file.flush()
             return partial(self._load, self._file, batch.schema, start, size)
-
-    def scratch_file(self) -> IO[bytes]:
-        return scratch_file(self._work)
 
     def _load(self, file: IO[bytes], schema: Any, start: int, size: int) -> Any:
         mapped = mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ, offset=start)
@@ -56,8 +53,7 @@ class Spool:
 class Texts:
     """Rows of text, NULLs included, that can be read any number of times and from several threads."""
 
-    def __init__(self, pieces: list[Piece], lengths: Array, spool: Spool, rows: Array | None = None) -> None:
-        self.spool = spool
+    def __init__(self, pieces: list[Piece], lengths: Array, rows: Array | None = None) -> None:
         self._pieces = pieces
         self._lengths = lengths
         self._starts = offsets_of(lengths)
@@ -65,25 +61,29 @@ class Texts:
 
     @classmethod
     def of(cls, batches: list[Any], spool: Spool) -> "Texts":
-        return cls(
-            [spool.store(batch) for batch in batches], np.array([len(each) for each in batches], np.int64), spool
-        )
+        return cls([spool.store(batch) for batch in batches], np.array([len(each) for each in batches], np.int64))
 
     def __len__(self) -> int:
         return int(self._starts[-1]) if self._rows is None else len(self._rows)
 
     def take(self, rows: Array) -> "Texts":
         """The rows at these positions, which must rise."""
-        return Texts(self._pieces, self._lengths, self.spool, rows if self._rows is None else self._rows[rows])
+        return Texts(self._pieces, self._lengths, rows if self._rows is None else self._rows[rows])
+
+    def pieces(self) -> list[Piece]:
+        """What loads each of `batches`."""
+        if (rows := self._rows) is None:
+            return self._pieces
+        bounds = np.searchsorted(rows, self._starts)
+
+        def load(index: int) -> Any:
+            return self._pieces[index]().take(rows[bounds[index] : bounds[index + 1]] - self._starts[index])
+
+        return [partial(load, index) for index in np.flatnonzero(np.diff(bounds)).tolist()]
 
     def batches(self) -> Iterator[Any]:
-        """All rows in order, as Arrow large_string arrays of about 8 MB. A batch takes memory only while it is held."""
-        if self._rows is None:
-            yield from (piece() for piece in self._pieces)
-            return
-        bounds = np.searchsorted(self._rows, self._starts)
-        for index in np.flatnonzero(np.diff(bounds)):
-            yield self._pieces[index]().take(self._rows[bounds[index] : bounds[index + 1]] - self._starts[index])
+        """All rows in order, as Arrow large_string arrays of about 8 MB. One takes memory only while it is held."""
+        return (piece() for piece in self.pieces())
 
     def to_list(self) -> list[Any]:
         return [text for batch in self.batches() for text in batch.to_pylist()]

@@ -240,6 +240,6 @@ def test_dice_needs_no_files(con, small_dice):
 def test_limits_name_their_mend(con):
     con.execute("CREATE VIEW docs AS SELECT 'w' || i || ' v' || i || ' u' || i AS text FROM range(300000) t(i)")
     con.execute("SET memory_limit = '40MB'")
-    with pytest.raises(duckdb.InvalidInputException, match=r"memory_limit.*method := 'dice'"):
-        sets(con)
-    assert sets(con, "method := 'dice'") == []
+    assert sets(con) == sets(con, "method := 'dice'") == []  # the tallies spill
+    with pytest.raises(duckdb.InvalidInputException, match=r"memory_limit.*raise min_docs"):
+        sets(con, "min_docs := 1")

@@ -6,7 +6,7 @@ wildcards have a greatest length, so the time is linear in the page.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -60,29 +60,13 @@ def match_patterns(pages: Pages, patterns: Sequence[Pattern], tuples: Tuples, un
     programs = [_Program(pattern) for pattern in patterns]
     scopes = [pages.under(pattern.url_prefix) for pattern in patterns]
     firsts, ends = np.array([(scope.start, scope.stop) for scope in scopes]).T
-
-    def match(numbers: Array, sources: Any) -> list[tuple[int, Array, Array, Values]]:
-        covered = (firsts[:, None] <= numbers) & (numbers < ends[:, None])
-        wanted = np.flatnonzero(covered.any(axis=0))
-        if len(wanted) == 0:
-            return []
-        skeletons = skeletons_of(sources if len(wanted) == len(numbers) else sources.take(wanted))
-        numbers, covered, found = numbers[wanted], covered[:, wanted], []
-        sieve = _sieve(skeletons) if covered.sum() > _PATTERNS_A_PAGE * len(numbers) else None
-        for index in np.flatnonzero(covered.any(axis=1)).tolist():
-            own = np.flatnonzero(covered[index])
-            if sieve is not None:
-                own = own[sieve[programs[index].traits % len(sieve)][:, own].all(axis=0)]
-            if patterns[index].url_contains:
-                own = own[[patterns[index].covers(pages.urls[page]) for page in numbers[own].tolist()]]
-            if len(own) and len(spans := programs[index].run(skeletons.symbols, skeletons.starts, own)):
-                own = np.searchsorted(skeletons.starts, spans[:, 0, 0], "right") - 1
-                starts = (spans[:, :, 0] - skeletons.starts[own, None]).astype(np.int32)
-                found.append(
-                    (index, numbers[own].astype(np.int32), starts, Values(skeletons.symbols, spans.reshape(-1, 2)))
-                )
-        return found
-
+    # URLs stay here, so the pages that a pattern's marker allows travel as bits.
+    marked = {
+        index: np.packbits([pattern.covers(pages.urls[page]) for page in scope])
+        for index, (pattern, scope) in enumerate(zip(patterns, scopes, strict=True))
+        if pattern.url_contains and scope
+    }
+    match = partial(_match_pages, programs, firsts, ends, marked)
     parts = [[(np.empty(0, np.int32), np.empty(0, np.int32), np.empty((0, width), np.int32))] for _ in patterns]
     held = 0
     for found in pages.map(match, unit):
@@ -91,6 +75,32 @@ def match_patterns(pages: Pages, patterns: Sequence[Pattern], tuples: Tuples, un
             held += 4 * starts.nbytes
         pages.work.need(held + tuples.size_in_bytes, "pass fewer pages")
     return [Matches(*map(np.concatenate, zip(*parts.pop(0), strict=True))) for _ in patterns]
+
+
+def _match_pages(
+    programs: list["_Program"], firsts: Array, ends: Array, marked: dict[int, Array], numbers: Array, sources: Any
+) -> list[tuple[int, Array, Array, Values]]:
+    covered = (firsts[:, None] <= numbers) & (numbers < ends[:, None])
+    wanted = np.flatnonzero(covered.any(axis=0))
+    if len(wanted) == 0:
+        return []
+    skeletons = skeletons_of(sources if len(wanted) == len(numbers) else sources.take(wanted))
+    numbers, covered, found = numbers[wanted], covered[:, wanted], []
+    sieve = _sieve(skeletons) if covered.sum() > _PATTERNS_A_PAGE * len(numbers) else None
+    for index in np.flatnonzero(covered.any(axis=1)).tolist():
+        own = np.flatnonzero(covered[index])
+        if sieve is not None:
+            own = own[sieve[programs[index].traits % len(sieve)][:, own].all(axis=0)]
+        if index in marked:
+            places = numbers[own] - firsts[index]
+            own = own[marked[index][places >> 3] << (places & 7) & 128 > 0]
+        if len(own) and len(spans := programs[index].run(skeletons.symbols, skeletons.starts, own)):
+            own = np.searchsorted(skeletons.starts, spans[:, 0, 0], "right") - 1
+            starts = (spans[:, :, 0] - skeletons.starts[own, None]).astype(np.int32)
+            found.append(
+                (index, numbers[own].astype(np.int32), starts, Values(skeletons.symbols, spans.reshape(-1, 2)))
+            )
+    return found
 
 
 def _sieve(skeletons: Skeletons) -> Array:

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from dbmine.runtime import Array, Work
 from dbmine.runtime.texts import Texts
 from dbmine.text.dipre.skeleton import skeletons_of
 from dbmine.text.dipre.symbols import CLASS, name_hash
-from dbmine.text.slices import Answer, map_slices
+from dbmine.text.slices import Answer, Scans, Slice
 
 _HOST = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://[^/?#]*/?")
 
@@ -23,19 +24,15 @@ class Pages:
         self._rows = np.array(sorted(range(len(given)), key=given.__getitem__), np.int64)
         self._numbers = np.argsort(self._rows)
         self._html = html
+        self._scans = Scans(html, work)
         self._class_names: dict[int, str] = {}
         self.urls: list[str] = [given[row] for row in self._rows.tolist()]
         self.first_with_url = np.array([bisect_left(self.urls, url) for url in self.urls], np.int64)
         self.work = work
 
     def map(self, task: Callable[[Array, Any], Answer], unit: str) -> Iterator[Answer]:
-        """Run `task` on each slice's page numbers and sources."""
-        return map_slices(
-            lambda piece: task(self._numbers[piece.first_row :][: len(piece.texts)], piece.texts),
-            self._html,
-            self.work,
-            unit,
-        )
+        """Run `task`, which may travel to a worker, on each slice's page numbers and sources."""
+        return self._scans.map(partial(_on_pages, task, self._numbers), unit)
 
     def skeleton(self, page: int) -> Array:
         return skeletons_of(self._source(page)).symbols
@@ -59,3 +56,7 @@ class Pages:
 
     def _source(self, page: int) -> Any:
         return next(self._html.take(self._rows[page : page + 1]).batches())
+
+
+def _on_pages(task: Callable[[Array, Any], Answer], numbers: Array, piece: Slice) -> Answer:
+    return task(numbers[piece.first_row :][: len(piece.texts)], piece.texts)

@@ -2,6 +2,7 @@
 
 import html
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -94,21 +95,7 @@ class Extraction:
         """A few of each layout on each page, first those that no pattern matches yet."""
         self.pages.work.need(self.tuples.size_in_bytes + 300 * self._known.size * len(self._formats), "lower rounds")
         finder, identities = Finder(self.tuples, self._known), self.tuples.identities
-
-        def find(pages: Array, sources: Any) -> tuple[Occurrences, Array, Array]:
-            found = finder.find(pages, skeletons_of(sources))
-            sightings = np.column_stack([found.tuples, found.pages])[: None if number == 1 else 0]
-            is_matched, clashes = self._claims.compare(found.pages, found.spans[:, :, 0], found.tuples, identities)
-            order = np.lexsort([identities[found.tuples], is_matched, found.layouts, found.pages])
-            order = order[~(clashes | found.outnumbered())[order]]
-            groups = combined(np.column_stack([found.pages, found.layouts])[order].astype(np.uint64))
-            is_new = np.diff(groups, prepend=~groups[:1]) != 0
-            is_other = is_new | (np.diff(identities[found.tuples[order]], prepend=np.uint64(0)) != 0)
-            order, is_new = order[is_other], is_new[is_other]
-            ranks = np.arange(len(order)) - np.flatnonzero(is_new)[np.cumsum(is_new) - 1]
-            kept = order[ranks < _OCCURRENCES_A_PAGE]
-            return found[kept], is_matched[kept], sightings
-
+        find = partial(_find, finder, identities, self._claims, number == 1)
         parts, is_matched, sightings = zip(*self.pages.map(find, f"pages, round {number}"), strict=True)
         self.seed_sightings = np.concatenate([self.seed_sightings, *sightings])
         found = Occurrences.join(list(parts))
@@ -180,6 +167,23 @@ class Extraction:
         self.pages.work.hold(4 * matches.starts.nbytes)
         self._claims.add(matches.pages, matches.starts, matches.tuples)
         return replace(verdict, matches=matches)
+
+
+def _find(
+    finder: Finder, identities: Array, claims: Claims, is_first: bool, pages: Array, sources: Any
+) -> tuple[Occurrences, Array, Array]:
+    found = finder.find(pages, skeletons_of(sources))
+    sightings = np.column_stack([found.tuples, found.pages])[: None if is_first else 0]
+    is_matched, clashes = claims.compare(found.pages, found.spans[:, :, 0], found.tuples, identities)
+    order = np.lexsort([identities[found.tuples], is_matched, found.layouts, found.pages])
+    order = order[~(clashes | found.outnumbered())[order]]
+    groups = combined(np.column_stack([found.pages, found.layouts])[order].astype(np.uint64))
+    is_new = np.diff(groups, prepend=~groups[:1]) != 0
+    is_other = is_new | (np.diff(identities[found.tuples[order]], prepend=np.uint64(0)) != 0)
+    order, is_new = order[is_other], is_new[is_other]
+    ranks = np.arange(len(order)) - np.flatnonzero(is_new)[np.cumsum(is_new) - 1]
+    kept = order[ranks < _OCCURRENCES_A_PAGE]
+    return found[kept], is_matched[kept], sightings
 
 
 class _GreedyFields:

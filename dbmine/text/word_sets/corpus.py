@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from dbmine.runtime import Array, Work
 from dbmine.runtime.kernel import kernel
 from dbmine.runtime.texts import Texts
-from dbmine.text.slices import Answer, Slice, map_slices
+from dbmine.text.slices import Answer, Scans, Slice
 from dbmine.text.word_sets.tally import Tally
 from dbmine.text.words import LINE_END, mix, read_words
 
@@ -27,65 +28,73 @@ class Bags:
         return np.repeat(np.arange(len(self.identities)), np.diff(self.starts))
 
 
+@dataclass(frozen=True)
+class _Lines:
+    """Which lines count."""
+
+    firsts: list[int]  # of each slice
+    bits: Array
+
+    def of(self, piece: Slice) -> Array:
+        first, end = self.firsts[piece.number : piece.number + 2]
+        return np.unpackbits(self.bits[first >> 3 : (end >> 3) + 1])[first & 7 :]
+
+
 class Corpus:
-    """Every pass reads the text afresh, so only one bit a line is kept. If `bounded`, tallies spill to disk."""
+    """Every pass reads the text afresh, so only one bit a line is kept. If `bounded`, tallies spill to disk early."""
 
     def __init__(self, texts: Texts, drop_boilerplate: bool, bounded: bool, work: Work) -> None:
         self.size = len(texts)
         self.drops_boilerplate = drop_boilerplate
+        self.is_bounded = bounded
         self.work = work
-        self.spool = texts.spool if bounded else None
-        self._texts = texts
-        self._first_lines = [0]  # of each slice
-        self._counted_lines = self._choose_lines() if drop_boilerplate else None
+        self._scans = Scans(texts, work)
+        self._lines = self._choose_lines() if drop_boilerplate else None
 
-    def _choose_lines(self) -> Array:
+    def _choose_lines(self) -> _Lines:
         """A line counts in the document with the least hash, so a template's lines all fall to the same one."""
-        tally = Tally(2, True, self.work, self.spool)
-        for lines, identities in map_slices(_lines, self._texts, self.work, "documents"):
-            first = self._first_lines[-1]
-            self._first_lines.append(first + len(lines))
+        tally, firsts = Tally(2, True, self.work, self.is_bounded), [0]
+        for lines, identities in self._scans.map(_lines, "documents"):
+            first = firsts[-1]
+            firsts.append(first + len(lines))
             numbers = np.arange(first, first + len(lines), dtype=np.uint64)
             tally.add(lines, np.arange(len(lines) + 1), np.column_stack([identities, numbers]))
-        counted = np.zeros(self._first_lines[-1] // 8 + 1, np.uint8)
+        counted = np.zeros(firsts[-1] // 8 + 1, np.uint8)
         for rows in tally.pieces():
             numbers = rows[:, 2].astype(np.int64)
             np.bitwise_or.at(counted, numbers >> 3, (128 >> (numbers & 7)).astype(np.uint8))
-        return counted
+        return _Lines(firsts, counted)
 
     def map(self, task: Callable[[Bags], Answer]) -> Iterator[Answer]:
-        return map_slices(lambda piece: task(self._bags(piece)), self._texts, self.work, "documents")
-
-    def _bags(self, piece: Slice) -> Bags:
-        words = read_words(piece.texts)
-        if self._counted_lines is None:
-            counted = np.ones(len(words.hashes), np.uint8)
-        else:
-            first, end = self._first_lines[piece.number : piece.number + 2]
-            counted = np.unpackbits(self._counted_lines[first >> 3 : (end >> 3) + 1])[first & 7 :]
-        starts, identities = np.zeros_like(words.rows), np.empty(len(piece.texts), np.uint64)
-        seen = np.empty(4 << int(np.diff(words.rows).max()).bit_length(), np.uint64)
-        _keep_distinct(words.hashes, words.rows, counted, seen, starts, identities)
-        return Bags(words.hashes[: starts[-1]], starts, identities)
+        """`task` may travel to a worker."""
+        return self._scans.map(partial(_on_bags, task, self._lines), "documents")
 
     def spellings(self, hashes: Array) -> dict[int, str]:
         wanted, found = np.unique(hashes), {}
-
-        def spell(piece: Slice) -> dict[int, str]:
-            words = read_words(piece.texts, spans=True)
-            places = np.flatnonzero(may_be_wanted[words.hashes >> np.uint64(44)])
-            met, firsts = np.unique(words.hashes[places], return_index=True)
-            is_wanted = np.isin(met, wanted)
-            return dict(zip(met[is_wanted].tolist(), map(words.spelling, places[firsts[is_wanted]]), strict=True))
-
         may_be_wanted = np.zeros(1 << 20, bool)
         may_be_wanted[wanted >> np.uint64(44)] = True
-        for spelt in map_slices(spell, self._texts, self.work, "documents") if len(wanted) else ():
+        for spelt in self._scans.map(partial(_spell, wanted, may_be_wanted), "documents") if len(wanted) else ():
             found.update(spelt)
-            wanted = np.setdiff1d(wanted, np.array(list(spelt), np.uint64), assume_unique=True)
-            if len(wanted) == 0:
+            if len(found) == len(wanted):
                 break
         return found
+
+
+def _on_bags(task: Callable[[Bags], Answer], lines: _Lines | None, piece: Slice) -> Answer:
+    words = read_words(piece.texts)
+    counted = np.ones(len(words.hashes), np.uint8) if lines is None else lines.of(piece)
+    starts, identities = np.zeros_like(words.rows), np.empty(len(piece.texts), np.uint64)
+    seen = np.empty(4 << int(np.diff(words.rows).max()).bit_length(), np.uint64)
+    _keep_distinct(words.hashes, words.rows, counted, seen, starts, identities)
+    return task(Bags(words.hashes[: starts[-1]], starts, identities))
+
+
+def _spell(wanted: Array, may_be_wanted: Array, piece: Slice) -> dict[int, str]:
+    words = read_words(piece.texts, spans=True)
+    places = np.flatnonzero(may_be_wanted[words.hashes >> np.uint64(44)])
+    met, firsts = np.unique(words.hashes[places], return_index=True)
+    is_wanted = np.isin(met, wanted)
+    return dict(zip(met[is_wanted].tolist(), map(words.spelling, places[firsts[is_wanted]]), strict=True))
 
 
 def _lines(piece: Slice) -> tuple[Array, Array]:

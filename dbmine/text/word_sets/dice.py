@@ -5,7 +5,6 @@ new ones. A set is finished once all documents of its rarest word have gone by, 
 """
 
 from dataclasses import dataclass
-from typing import IO
 
 import numpy as np
 
@@ -27,12 +26,10 @@ _QUIET_CYCLES, _QUIET_STEPS = 1, 10
 _MOST_CYCLES, _MOST_STEPS = 5, 100
 
 
-def search_dynamically(
-    corpus: Corpus, vocabulary: Vocabulary, min_docs: int, best: Best, seed: int, file: IO[bytes]
-) -> None:
+def search_dynamically(corpus: Corpus, vocabulary: Vocabulary, min_docs: int, best: Best, seed: int) -> None:
     """Draw until the top has stayed the same for a cycle, then finish the sets that are being counted."""
     corpus.work.need(_WORKING_BYTES + 80 * len(vocabulary), "raise min_docs")
-    blocks, engine = Blocks(corpus, vocabulary, file), _Engine(corpus, vocabulary, min_docs, best, seed)
+    blocks, engine = Blocks(corpus, vocabulary), _Engine(corpus, vocabulary, min_docs, best, seed)
     patience, step, last_change = max(_QUIET_CYCLES * len(blocks), _QUIET_STEPS), 0, 0
     drawing = True
     while drawing or len(engine.counting):

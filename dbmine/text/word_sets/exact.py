@@ -4,47 +4,66 @@ Sets grow depth first from their rarest word, over the documents that hold them.
 can only lose documents, which bounds the interest of a whole branch.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from dbmine.runtime import Array, InputError
+from dbmine.runtime import Array, Work
 from dbmine.runtime.kernel import kernel
 from dbmine.text.word_sets.corpus import Corpus
-from dbmine.text.word_sets.ranking import Best, best_case, rarities_of
+from dbmine.text.word_sets.projections import Projection, projections
+from dbmine.text.word_sets.ranking import Best, Standing, best_case, rarities_of
 from dbmine.text.word_sets.vocabulary import END, Postings, Vocabulary, index_codes, postings_of
 
 _STEPS_A_CALL = 1 << 26
 _FINDS_A_CALL = 1 << 12
 
 
+@dataclass(frozen=True)
+class _Goal:
+    rarities: Array  # of each word
+    document_count: int
+    min_docs: int
+
+
 def search_exactly(corpus: Corpus, vocabulary: Vocabulary, min_docs: int, best: Best) -> None:
-    work, code_count = corpus.work, int(vocabulary.frequencies.sum()) + corpus.size
-    if code_count >= END:
-        raise InputError(f"the documents hold more than {END:,} words in all. Use method := 'dice'")
-    work.need(8 * code_count + 16 * corpus.size + 48 * work.threads * len(vocabulary), "use method := 'dice'")
-    codes, filled = np.empty(code_count, np.uint32), 0
-    for piece in corpus.map(vocabulary.encode):
-        codes[filled : filled + len(piece)] = piece
-        filled += len(piece)
-    everything, words = postings_of(codes, len(vocabulary)), np.arange(len(vocabulary), dtype=np.int32)
-    rarities = rarities_of(vocabulary.frequencies, corpus.size)
-    count_rarities = rarities_of(np.arange(corpus.size + 1), corpus.size)
-    waiting = iter(range(len(vocabulary)))
+    """Parts are searched side by side, each with the floor that the earlier ones have reached."""
+    goal = _Goal(rarities_of(vocabulary.frequencies, corpus.size), corpus.size, min_docs)
+    max_size = best.sets.shape[1]
+
+    def may_enter(word: int) -> bool:
+        return best_case(goal.rarities[word], 2, goal.rarities[word], max_size) > best.floor([word])
+
+    parts = ((part, best.standing) for part in projections(corpus, vocabulary, may_enter))
+    for found in corpus.work.spread(_search_part, parts, goal, ahead=1):
+        best.offer(*found)
+        best.settle()
+
+
+def _search_part(task: tuple[Projection, Standing], goal: _Goal, work: Work) -> tuple[Array, Array, Array]:
+    (part, standing), rarities = task, goal.rarities
+    work.need(4 * len(part.codes) + 8 * goal.document_count + 48 * work.threads * len(rarities), "use method := 'dice'")
+    best, waiting = Best.behind(standing, work), iter(part.words)
+    everything, words = postings_of(part.codes, len(rarities)), np.arange(len(rarities), dtype=np.int32)
+    count_rarities = rarities_of(np.arange(goal.document_count + 1), goal.document_count)
 
     def lane(_: int) -> None:
-        search = _Search(corpus, rarities, count_rarities, min_docs, best)
+        search = _Search(work, rarities, count_rarities, goal.min_docs, best)
         for word in waiting:
-            work.progress(word, len(vocabulary), "words")
+            work.progress(word, len(rarities), "words")
             if not search.grow([], 0.0, everything, words, rarities, word):
                 return
 
     work.map(lane, range(work.threads))
+    best.settle()
+    return best.sets, best.counts, best.interests
 
 
 class _Search:
     """One thread's part of the search."""
 
-    def __init__(self, corpus: Corpus, rarities: Array, count_rarities: Array, min_docs: int, best: Best) -> None:
-        self._work = corpus.work
+    def __init__(self, work: Work, rarities: Array, count_rarities: Array, min_docs: int, best: Best) -> None:
+        self._work = work
         self._count_rarities = count_rarities
         self._min_docs = min_docs
         self._best = best

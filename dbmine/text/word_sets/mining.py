@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -28,11 +29,10 @@ def top_sets(corpus: Corpus, min_docs: int, max_size: int, top: int, seed: int) 
     """Exact, unless the corpus is bounded."""
     vocabulary, twins = count_words(corpus, min_docs)
     best = Best(top, max_size, corpus.work)
-    if len(vocabulary) > 1 and corpus.spool is None:
+    if len(vocabulary) > 1 and corpus.is_bounded:
+        search_dynamically(corpus, vocabulary, min_docs, best, seed)
+    elif len(vocabulary) > 1:
         search_exactly(corpus, vocabulary, min_docs, best)
-    elif len(vocabulary) > 1 and corpus.spool is not None:
-        with corpus.spool.scratch_file() as file:
-            search_dynamically(corpus, vocabulary, min_docs, best, seed, file)
     best.settle()
     twin_sizes, codes = np.diff(twins.hashes.offsets), best.sets[best.sets >= 0]
     twin_interests = rarities_of(twins.frequencies, corpus.size) * (twin_sizes - 1) / twin_sizes
@@ -74,14 +74,15 @@ def one_set(corpus: Corpus, given: list[str]) -> WordSets:
         raise InputError("words is empty. Give a list such as ['new', 'york']")
     wanted = np.array(sorted(spellings), np.uint64)
 
-    def count(bags: Bags) -> Array:
-        is_wanted = np.isin(bags.hashes, wanted)
-        each = np.bincount(np.searchsorted(wanted, bags.hashes[is_wanted]), minlength=len(wanted))
-        return np.append(each, np.count_nonzero(np.bincount(bags.owners[is_wanted]) == len(wanted)))
-
-    counts = sum(corpus.map(count), np.zeros(len(wanted) + 1, np.int64))
+    counts = sum(corpus.map(partial(_count, wanted)), np.zeros(len(wanted) + 1, np.int64))
     frequencies = Lists(np.array([0, len(wanted)]), counts[:-1])
     return _measured([sorted(spellings.values())], counts[-1:], frequencies, corpus.size)
+
+
+def _count(wanted: Array, bags: Bags) -> Array:
+    is_wanted = np.isin(bags.hashes, wanted)
+    each = np.bincount(np.searchsorted(wanted, bags.hashes[is_wanted]), minlength=len(wanted))
+    return np.append(each, np.count_nonzero(np.bincount(bags.owners[is_wanted]) == len(wanted)))
 
 
 def _measured(words: list[list[str]], documents: Array, frequencies: Lists, document_count: int) -> WordSets:

@@ -4,6 +4,7 @@ A set is a row of rising codes, padded with -1. Of two sets with equal interest,
 """
 
 import threading
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,6 +33,14 @@ def best_case(total: float, size: int, rarest: float, max_size: int) -> float:
     return max(total / size, (total + (max_size - size) * rarest) / max_size)
 
 
+class Standing(NamedTuple):
+    """All that a search elsewhere needs to know of the best sets."""
+
+    top: int
+    max_size: int
+    worst: tuple[float, list[int]]
+
+
 class Best:
     """The best sets so far. Several threads may offer at once."""
 
@@ -45,6 +54,17 @@ class Best:
         self._offered = 0
         self._worst: tuple[float, list[int]] = -np.inf, []
         self._lock = threading.Lock()
+
+    @classmethod
+    def behind(cls, standing: Standing, work: Work) -> "Best":
+        """No sets yet, but the floor of those that were found elsewhere."""
+        best = cls(standing.top, standing.max_size, work)
+        best._worst = standing.worst
+        return best
+
+    @property
+    def standing(self) -> Standing:
+        return Standing(self._top, self.sets.shape[1], self._worst)
 
     def floor(self, start: list[int]) -> float:
         """What a set whose row sorts after `start` must exceed."""

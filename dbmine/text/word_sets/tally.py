@@ -7,8 +7,8 @@ from typing import IO
 import numpy as np
 
 from dbmine.runtime import Array, Work
+from dbmine.runtime.disk import scratch_file
 from dbmine.runtime.kernel import kernel, prefetch
-from dbmine.runtime.texts import Spool
 
 BOUNDED_SLOTS = 1 << 17
 SUMS = 2
@@ -20,18 +20,20 @@ class Tally:
     """Rows of uint64: a key that is a hash and not 0, then `width` values.
 
     With `least`, a key keeps its least pair of values. Otherwise its first two values are summed, and the rest are
-    16-bit lanes that each keep their minimum. Given a `spool`, the table stops growing at BOUNDED_SLOTS.
+    16-bit lanes that each keep their minimum. The table spills when it is large for memory_limit, or, if `bounded`,
+    at BOUNDED_SLOTS.
     """
 
-    def __init__(self, width: int, least: bool, work: Work, spool: Spool | None, depth: int = 0) -> None:
+    def __init__(self, width: int, least: bool, work: Work, bounded: bool, depth: int = 0) -> None:
         self._least = least
         self._work = work
-        self._spool = spool
+        self._bounded = bounded
         self._depth = depth
         self._table = np.zeros((min(1 << 12, BOUNDED_SLOTS), 1 + width), np.uint64)
         self._used = 0
         self._files: list[IO[bytes]] = []
         self._closing = ExitStack()
+        work.on_close(self._closing.close)
 
     def __del__(self) -> None:
         self._closing.close()
@@ -44,8 +46,9 @@ class Tally:
             done, self._used = _absorb(keys, starts, done, *tables, self._used, self._least)
             if done == len(keys):
                 return
-            if self._spool and len(self._table) >= BOUNDED_SLOTS:
-                self._spill(self._spool)
+            is_large = 3 * self._table.nbytes > self._work.spill_bytes
+            if len(self._table) >= BOUNDED_SLOTS and (self._bounded or is_large):
+                self._spill()
             else:
                 self._work.need(4 * self._table.nbytes, "use method := 'dice'")
                 rows = self._rows()
@@ -54,12 +57,12 @@ class Tally:
 
     def pieces(self) -> Iterator[Array]:
         """Each key's final row, once. This empties the tally."""
-        if self._files and self._spool:
-            self._spill(self._spool)
+        if self._files:
+            self._spill()
         rows, self._table = self._rows(), self._table[:0].copy()
         yield rows
         for file in self._files:
-            part = Tally(rows.shape[1] - 1, self._least, self._work, self._spool, self._depth + 1)
+            part = Tally(rows.shape[1] - 1, self._least, self._work, self._bounded, self._depth + 1)
             file.seek(0)
             while chunk := file.read(_ROWS_A_READ * 8 * rows.shape[1]):
                 self._work.check()
@@ -73,8 +76,10 @@ class Tally:
     def _add_rows(self, rows: Array) -> None:
         self.add(rows[:, 0].copy(), np.arange(len(rows) + 1), rows[:, 1:].copy())
 
-    def _spill(self, spool: Spool) -> None:
-        self._files = self._files or [self._closing.enter_context(spool.scratch_file()) for _ in range(1 << _FILE_BITS)]
+    def _spill(self) -> None:
+        self._files = self._files or [
+            self._closing.enter_context(scratch_file(self._work)) for _ in range(1 << _FILE_BITS)
+        ]
         slots = np.flatnonzero(self._table[:, 0])
         shift = 64 - _FILE_BITS * (self._depth + 1)
         parts = (self._table[slots, 0] >> np.uint64(shift)).astype(np.uint8) % len(self._files)

@@ -1,6 +1,7 @@
 """The words that are frequent enough to be in a set, and documents written in their codes."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -64,24 +65,26 @@ def count_words(corpus: Corpus, min_docs: int) -> tuple[Vocabulary, Twins]:
 
 def _frequent_words(corpus: Corpus, min_docs: int) -> Array:
     """Rows of a word's hash, its frequency, the sum of its documents' hashes, and its sketch."""
-    bounded = corpus.spool is not None
+    bounded = corpus.is_bounded
 
-    def values_of(bags: Bags) -> tuple[Bags, Array]:
-        columns = [np.ones_like(bags.identities), bags.identities]
-        if bounded:  # the top of a float keeps its precision among the small values that minimums are
-            draws = (bags.identities[:, None] * _LANE_MULTIPLIERS >> np.uint64(33)).astype(np.float32) + np.float32(2)
-            columns.append((draws.view(np.uint32) >> 12).astype(np.uint16).view(np.uint64))
-        return bags, np.column_stack(columns)
-
-    tally = Tally(SUMS + LANES // 4 * bounded, False, corpus.work, corpus.spool)
-    for bags, values in corpus.map(values_of):
+    tally = Tally(SUMS + LANES // 4 * bounded, False, corpus.work, bounded)
+    for bags, values in corpus.map(partial(_with_values, bounded)):
         tally.add(bags.hashes, bags.starts, values)
     kept: list[Array] = []
     for rows in tally.pieces():
         kept.append(rows[rows[:, 1] >= min_docs])
+        corpus.work.need(4 * sum(each.nbytes for each in kept), "raise min_docs")
         if bounded and sum(map(len, kept)) > BOUNDED_WORDS:
             kept = [_rarest_first(kept)[:BOUNDED_WORDS]]
     return _rarest_first(kept)
+
+
+def _with_values(bounded: bool, bags: Bags) -> tuple[Bags, Array]:
+    columns = [np.ones_like(bags.identities), bags.identities]
+    if bounded:  # the top of a float keeps its precision among the small values that minimums are
+        draws = (bags.identities[:, None] * _LANE_MULTIPLIERS >> np.uint64(33)).astype(np.float32) + np.float32(2)
+        columns.append((draws.view(np.uint32) >> 12).astype(np.uint16).view(np.uint64))
+    return bags, np.column_stack(columns)
 
 
 def _rarest_first(pieces: list[Array]) -> Array:
