@@ -29,7 +29,7 @@ class Bodies:
         self, groups: Iterator[Group], work: Work, *, can_travel: bool
     ) -> Iterator[tuple[Group, Iterable[Result]]]:
         """Groups that cannot travel run here, where their method may still spread its own work over the cluster."""
-        if work.cluster and can_travel:
+        if work.cluster and can_travel and not self.call.function.local:
             first = list(islice(groups, 2))
             groups = chain(first, groups)
             if len(first) > 1:

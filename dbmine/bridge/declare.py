@@ -3,7 +3,7 @@
 import inspect
 import textwrap
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
 
@@ -116,6 +116,7 @@ class TableFunction(Function):
     unordered: bool
     parallel: bool = False
     implied_groups: "GroupNames | None" = None
+    local: bool = field(default=False, kw_only=True)
 
     @cached_property
     def relations(self) -> dict[str, Reads]:
@@ -184,6 +185,7 @@ def table_function(
     unordered: bool = False,
     parallel: bool = False,
     implied_groups: GroupNames | None = None,
+    local: bool = False,
 ) -> Callable[[Body], Body]:
     """Declare a function that takes a `Context` and the SQL arguments, and returns a `Result` or yields several.
 
@@ -191,12 +193,14 @@ def table_function(
     default the first. A function with an `effect` has no groups, and is given time to finish its writes after Ctrl-C.
     An `unordered` result is fetched on all threads, which is faster for millions of rows and may mix up its vectors.
     With `parallel`, groups run side by side. `implied_groups` names columns to group by beside those of `group_by`.
+    A `local` function needs something in this process, so its groups never go to a cluster.
     """
 
     def declare(body: Body) -> Body:
         parameters = _parameters(body)[1:]
         main = None if effect else grouped or _first_relation(parameters)
-        _add(TableFunction(body, parameters, returns, main, effect, setup, unordered, parallel, implied_groups))
+        options = effect, setup, unordered, parallel, implied_groups
+        _add(TableFunction(body, parameters, returns, main, *options, local=local))
         return body
 
     return declare
