@@ -38,6 +38,11 @@ def test_answers_equal_the_local_ones(sql, remote, dask, call):
     assert sum(dask.tasks_run().values()) > before + 1
 
 
+def test_streams_stay_with_their_rows(sql, remote):
+    query = f"{TABLE}; FROM stream_trees('t', 'y', 'basket', 'shop', {FEATURES})"
+    assert remote(query) == sql(query) != []
+
+
 def test_the_command_line_takes_a_scheduler(sql, dask):
     query, before = "SELECT count(*) FROM pagerank('t', group_by := ['shop'])", sum(dask.tasks_run().values())
     command = [sys.executable, "-m", "dbmine", "query", ":memory:", f"{TABLE}; {query}", "--scheduler", dask.address]

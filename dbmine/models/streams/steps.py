@@ -74,8 +74,7 @@ def _setup(model: Rows, text: str | None) -> "Setup":
     return setups.pop()
 
 
-# Not `parallel`, which may send a group to another machine than the spool's.
-@table_function({**model_columns(KeyOf("class", 1)), "last_time": "VARCHAR", "history": "JSON"})
+@table_function({**model_columns(KeyOf("class", 1)), "last_time": "VARCHAR", "history": "JSON"}, local=True)
 def _learn_streams(context: Context, parts: Annotated[Rows, _PART_FEEDS], model: _Models) -> Result:
     """`parts` has each of a stream's classes, old ones too, with its text and where its rows lie in the spool."""
     import pyarrow.compute as pc
