@@ -57,6 +57,9 @@ class Guard:
         self._kinds = {"public"}
         self._allowed: dict[str, tuple[float, list[str]]] = {}
 
+    def allow(self, kinds: Iterable[str]) -> None:
+        self._kinds.update(kinds)
+
     async def addresses(self, hostname: str) -> list[str]:
         """The only addresses to connect to, so that a name cannot pass the check and then point elsewhere."""
         expires, addresses = self._allowed.get(hostname, (0.0, []))

@@ -15,6 +15,7 @@ from dbmine_crawler.addresses import Resolver, system_resolver
 from dbmine_crawler.engine import Crawl
 from dbmine_crawler.errors import CrawlError
 from dbmine_crawler.options import MAX_BYTES, SCHEMA, Options, as_list
+from dbmine_crawler.spread import Workers
 from dbmine_crawler.store import Store
 from dbmine_crawler.tables import quote
 from dbmine_crawler.urls import read_typed
@@ -41,11 +42,13 @@ def crawl(
     progress: runner.Progress | None = None,
     transport: httpx.AsyncBaseTransport | None = None,
     resolver: Resolver = system_resolver,
+    workers: Workers | None = None,
     **options: Any,
 ) -> Summary:
     """Fetch pages into the connection's current database. Takes the options of SQL's `crawl`.
 
     `progress` is called with the pages stored and the pages expected. `transport` and `resolver` replace the network.
+    `workers` fetch and parse in place of this process.
     """
     began, chosen = time.monotonic(), Options(**options)
     with _clear_errors():
@@ -60,7 +63,7 @@ def crawl(
             raise CrawlError("there is no seed. Pass a URL, or a seed_table whose url column has one")
         named = [] if isinstance(chosen.sitemaps, bool) else as_list(chosen.sitemaps)
         sitemaps = [read_typed(text, "sitemaps", bool(chosen.headers))[0] for text in named]
-        work = Crawl(credentials_by_seed, sitemaps, chosen, transport, resolver)
+        work = Crawl(credentials_by_seed, sitemaps, chosen, transport, resolver, workers)
         with _open_store(connection, chosen.schema) as store:
             warc = None if chosen.warc is None else _open_warc(connection, os.fspath(chosen.warc), store)
             pending, note = runner.run(work, store, warc, progress)

@@ -10,7 +10,7 @@ import httpx
 
 from dbmine_crawler.addresses import Guard, Resolver
 from dbmine_crawler.credentials import Credentials
-from dbmine_crawler.fetcher import Fetcher
+from dbmine_crawler.fetcher import Fetcher, Send
 from dbmine_crawler.frontier import Frontier, Stored
 from dbmine_crawler.notes import Notes, count
 from dbmine_crawler.options import Options
@@ -18,7 +18,9 @@ from dbmine_crawler.parsers import Parsers
 from dbmine_crawler.robots import Robots
 from dbmine_crawler.scheduler import Scheduler
 from dbmine_crawler.scope import Scope
+from dbmine_crawler.sender import Sender
 from dbmine_crawler.sitemap_visitor import SitemapVisitor
+from dbmine_crawler.spread import Spread, Workers
 from dbmine_crawler.store import RANKS_A_DEPTH, Store
 from dbmine_crawler.tools import Tools
 from dbmine_crawler.transport import Transport
@@ -44,6 +46,7 @@ class Crawl:
         options: Options,
         transport: httpx.AsyncBaseTransport | None,
         resolver: Resolver,
+        workers: Workers | None,
     ) -> None:
         self._seeds = list(credentials_by_seed)
         self._given_sitemaps = sitemaps
@@ -52,6 +55,7 @@ class Crawl:
         self._guard = Guard(map(hostname_of, self._seeds), resolver)
         self._credentials = Credentials(credentials_by_seed, options.headers or {})
         self._transport = transport
+        self._workers = workers
         self._notes = Notes()
         self._timed_out = False
         self._is_set_up = False
@@ -66,9 +70,15 @@ class Crawl:
         self._store, self._writer = store, writer
         async with AsyncExitStack() as stack:
             transport = self._transport or await stack.enter_async_context(Transport(self._guard))
-            self._parsers = Parsers()
+            self._parsers = Parsers(starts_now=self._workers is None)
             stack.push_async_callback(self._parsers.close)
-            self._set_up(transport)
+            send: Send = Sender(self._options, transport, self._guard).send
+            if self._workers:
+                spread = Spread(self._workers, self._options, self._guard, send)
+                stack.push_async_callback(spread.close)
+                await spread.start()
+                send = spread.send
+            self._set_up(send)
             stack.push_async_callback(self._scheduler.stop)
             await self._load()
             try:
@@ -82,9 +92,9 @@ class Crawl:
         await writer.call(store.finish)
         return self._frontier.pending, self._note()
 
-    def _set_up(self, transport: httpx.AsyncBaseTransport) -> None:
+    def _set_up(self, send: Send) -> None:
         options, writer = self._options, self._writer
-        fetcher = Fetcher(options, transport, self._guard, self._credentials, writer.add_reply)
+        fetcher = Fetcher(options, send, self._credentials, writer.add_reply)
         self._frontier = Frontier(self._scope, options, fetcher.limiter)
         tools = Tools(options, self._frontier, fetcher, Robots(fetcher), self._parsers, writer, self._notes)
         self._sitemaps = SitemapVisitor(tools)

@@ -3,6 +3,8 @@
 import asyncio
 import re
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 
@@ -14,15 +16,12 @@ class HostClosed(Exception):
 
 
 class Limiter:
-    """`async with limiter` waits for a free connection and for the delay since the last request began."""
-
-    def __init__(self, name: str, delay: float, connections: int, open_requests: asyncio.Semaphore) -> None:
+    def __init__(self, name: str, delay: float, connections: int) -> None:
         self.name = name
         self.delay = delay
         self.connections = connections
         self.closed: str | None = None
         self._free = asyncio.Semaphore(connections)
-        self._open_requests = open_requests  # shared by all hosts
         self._line = asyncio.Lock()
         self._last_start = -float("inf")
         self._paused_until = 0.0
@@ -51,21 +50,19 @@ class Limiter:
             raise HostClosed(self.closed)
         return max(self._last_start + self.delay, self._paused_until) - time.monotonic()
 
-    async def __aenter__(self) -> None:
-        await self._free.acquire()
-        try:
+    @asynccontextmanager
+    async def turn(self, open_requests: asyncio.Semaphore) -> AsyncIterator[None]:
+        """Waits for a free connection, for the delay since the last request began, and for room among all hosts."""
+        async with self._free:
             async with self._line:
                 while (seconds := self._wait()) > 0:
                     await asyncio.sleep(seconds)
-                await self._open_requests.acquire()
+                await open_requests.acquire()
                 self.restart_delay()
-        except BaseException:
-            self._free.release()
-            raise
-
-    async def __aexit__(self, *_: object) -> None:
-        self._open_requests.release()
-        self._free.release()
+            try:
+                yield
+            finally:
+                open_requests.release()
 
 
 def _seconds_in(retry_after: str) -> float:

@@ -23,5 +23,8 @@ SITEMAP_URLS = 250_000
 SITEMAP_NESTING = 5
 SITEMAPS = 50_000
 
+LEASE_SECONDS = 10.0  # a worker that hears nothing from the caller for this long drops its requests
+LOSSES = 4  # of the workers that had one request
+
 QUEUED_A_HOST = 250_000
 QUEUED = 500_000

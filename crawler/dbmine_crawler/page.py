@@ -1,12 +1,13 @@
-"""From a server's reply to a row of `pages`."""
+"""From a server's reply to a row of `pages`, or to a sitemap's URLs."""
 
 from dataclasses import dataclass
 
-from dbmine_crawler.document import read_document
+from dbmine_crawler.document import Document, read_document
 from dbmine_crawler.errors import PageError
 from dbmine_crawler.links import Links
 from dbmine_crawler.parsers import Parsers
 from dbmine_crawler.reply import HTML_TYPES, Reply
+from dbmine_crawler.sitemaps import Sitemap, read_sitemap
 from dbmine_crawler.urls import join
 
 NO_LINKS = Links()
@@ -41,6 +42,18 @@ class Page:
         )
 
 
+async def parse_page(reply: Reply, parsers: Parsers, max_bytes: int) -> Document:
+    if isinstance(reply.parsed, Document):
+        return reply.parsed
+    return await parsers.run(read_document, reply.url, reply.body, reply.headers, max_bytes)
+
+
+async def parse_sitemap(reply: Reply, parsers: Parsers) -> Sitemap:
+    if isinstance(reply.parsed, Sitemap):
+        return reply.parsed
+    return await parsers.run(read_sitemap, reply.url, reply.body, reply.content_encoding)
+
+
 async def read_page(reply: Reply, parsers: Parsers, max_bytes: int) -> Page:
     page = Page(reply.url, reply.status, reply.media_type, int(reply.fetched_at * 1e6), reply.error, reply.transient)
     if reply.error:
@@ -55,7 +68,7 @@ async def read_page(reply: Reply, parsers: Parsers, max_bytes: int) -> Page:
         return page
     if reply.media_type in HTML_TYPES:
         try:
-            document = await parsers.run(read_document, reply.url, reply.body, reply.headers, max_bytes)
+            document = await parse_page(reply, parsers, max_bytes)
         except PageError as error:
             page.error = str(error)
             return page

@@ -45,17 +45,17 @@ def _pipe_size() -> int:
 
 
 class Parsers:
-    def __init__(self) -> None:
+    def __init__(self, starts_now: bool = True) -> None:
         self._most = min(os.cpu_count() or 1, _MOST_PROCESSES)
-        self._processes = [_Process()]
+        self._processes = [_Process()] if starts_now else []
 
     @property
     def backlog(self) -> int:
         return sum(process.backlog for process in self._processes)
 
     async def run(self, function: Callable[..., Answer], *arguments: Any) -> Answer:
-        process = min(self._processes, key=lambda each: each.backlog)
-        if process.backlog > _BACKLOG_BYTES and len(self._processes) < self._most:
+        process = min(self._processes, key=lambda each: each.backlog, default=None)
+        if process is None or (process.backlog > _BACKLOG_BYTES and len(self._processes) < self._most):
             self._processes.append(process := _Process())
         future: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         process.submit((pickle.dumps((function, arguments), pickle.HIGHEST_PROTOCOL), future))
@@ -64,7 +64,7 @@ class Parsers:
     async def close(self) -> None:
         for process in self._processes:
             process.task.cancel()
-        await asyncio.wait([process.task for process in self._processes])
+        await asyncio.gather(*(process.task for process in self._processes), return_exceptions=True)
 
 
 class _Process(asyncio.SubprocessProtocol):

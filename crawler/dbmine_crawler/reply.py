@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from http.client import responses
+from typing import Any
 
 from dbmine_crawler import bodies
 
@@ -39,6 +40,7 @@ class Reply:
     error: str | None = None
     transient: bool = False  # whether another try may go better
     fetched_at: float = field(default_factory=time.time)
+    parsed: tuple[Any, ...] = ()  # the page or the sitemap, if the worker that fetched it has read it
     headers: dict[str, str] = field(init=False)  # by lower-case name, with a line for each value
     media_type: str | None = field(init=False)
 

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from dbmine_crawler import limits
 from dbmine_crawler.errors import PageError
 from dbmine_crawler.frontier import LAST_TURN, SITEMAP, SITEMAP_SEARCH, SITEMAP_TURN, Job
+from dbmine_crawler.page import parse_sitemap
 from dbmine_crawler.reply import Reply
 from dbmine_crawler.robots import Rules
-from dbmine_crawler.sitemaps import Sitemap, read_sitemap
+from dbmine_crawler.sitemaps import Sitemap
 from dbmine_crawler.store import RANKS_A_DEPTH, SitemapRow
 from dbmine_crawler.tools import Tools
 from dbmine_crawler.urls import join, origin_of
@@ -95,7 +96,7 @@ class SitemapVisitor:
         reply, sitemap = await self._fetch(job.url), Sitemap([], [])
         if not reply.error:
             try:
-                sitemap = await self._parsers.run(read_sitemap, reply.url, reply.body, reply.content_encoding)
+                sitemap = await parse_sitemap(reply, self._parsers)
             except PageError as error:
                 reply.error = str(error)
         row = SitemapRow(job.url, int(reply.fetched_at * 1e6), reply.error, reply.transient, *sitemap)

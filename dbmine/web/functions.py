@@ -78,6 +78,10 @@ def crawl(
     """
     chosen = {name: value for name, value in locals().items() if name not in ("context", "seeds", "seed_table")}
     urls = (seeds or []) + (sorted(seed_table["url"].to_list()) if seed_table else [])
+    if context.work.cluster:
+        from dbmine.web.workers import DaskWorkers
+
+        chosen["workers"] = DaskWorkers(context.work.cluster)
     return _fill(context, dbmine_crawler.crawl, urls, **chosen)
 
 

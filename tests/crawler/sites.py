@@ -63,6 +63,7 @@ class Request:
     path: str
     headers: object
     time: float
+    client_port: int = 0
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -70,7 +71,7 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self):
-        site, request = self.server, Request(self.path, self.headers, time.monotonic())
+        site, request = self.server, Request(self.path, self.headers, time.monotonic(), self.client_address[1])
         with site.lock:
             site.requests.append(request)
             site.open += 1

@@ -123,6 +123,13 @@ def test_cookies_also_through_a_redirect_and_back(serve, crawl, pages):
     assert pages() == {"/": 200, "/gate": 302, "/a": 200}
 
 
+def test_a_cookie_that_is_not_ascii_goes_back_as_it_came(serve, crawl):
+    sent = "name=Zoë".encode().decode("latin-1")
+    site = serve({"/": Answer(page("/a"), headers={"Set-Cookie": sent}), "/a": page()})
+    assert crawl(site).errors == 0
+    assert [each.headers["Cookie"] for each in site.requests if each.path == "/a"] == [sent]
+
+
 @pytest.mark.parametrize(
     ("scope", "reached"),
     [("path", 1), ("host", 3), ("domain", 4), ("any", 5)],
