@@ -10,6 +10,7 @@ from dbmine.runtime import InputError
 
 _ID = re.compile(r"(?i:(^|[_ ])id)$|[a-z]I[dD]$")
 _LARGEST = 1e150  # its square is still finite
+_LATEST = 1e15  # milliseconds; JavaScript's dates end soon after
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,8 @@ def ref(column: Column) -> str:
 def number(column: Column, sql: str | None = None) -> str:
     """A DOUBLE, with a time as milliseconds, and NULL for what has no place on an axis."""
     if is_time(column):
-        return f"epoch_ms({ref(column)}::TIMESTAMP)::DOUBLE"
+        moment = f"TRY(epoch_ms({ref(column)}::TIMESTAMP)::DOUBLE)"
+        return f"IF(abs({moment}) < {_LATEST}, {moment}, NULL)"
     if not column.is_number and column.type != "BOOLEAN":
         raise InputError(f"column {literal(column.name)} must be numeric, not {column.type}. Cast it in a subquery")
     value = f"{sql or ref(column)}::DOUBLE"

@@ -19,7 +19,6 @@ from dbmine.runtime import InputError
 from dbmine.runtime.quoting import literal
 
 _RESULT = "__dbmine_result"
-_MOST_NODES = 21
 
 
 @dataclass(frozen=True)
@@ -93,9 +92,9 @@ def _answer(con: duckdb.DuckDBPyConnection, section: Section) -> Answer:
         grid = grid_of(con, _RESULT, section.most_rows)
         if not grid.rows or section.shown_as in ("table", "figures"):
             return Answer(section, grid if grid.rows else None)
-        picture = chart(con.table(_RESULT), section.shown_as, top=_MOST_NODES)
+        picture = chart(con.table(_RESULT), section.shown_as)
         untitled = replace(picture, spec={key: value for key, value in picture.spec.items() if key != "title"})
-        drawing = f"CALL chart({literal(f'({section.sql})')}, '{section.shown_as}.svg', top := {_MOST_NODES})"
+        drawing = f"CALL chart({literal(f'({section.sql})')}, '{section.shown_as}.svg')"
         return Answer(replace(section, sql=drawing), svg=untitled.svg, note=picture.note)
     except duckdb.Error as error:
         problem = str(error).removeprefix("Invalid Input Error: ").partition("\n\n")[0]

@@ -62,13 +62,14 @@ def crawl_sections(mirror: Mirror, schema: str) -> list[Section]:
         FROM broken JOIN (SELECT DISTINCT source, target FROM {links}) ON target = url
         GROUP BY url, problem ORDER BY pages DESC, url"""
     traps = """
-        SELECT kind, trap, title, url
-        FROM link_traps({graph_text}) JOIN {pages} ON url = node
-        ORDER BY kind DESC, trap, url"""
+        SELECT kind, count(*) AS pages, min(node, 5) AS first_pages
+        FROM link_traps({graph_text})
+        GROUP BY kind, trap ORDER BY kind, pages DESC, first_pages"""
     word_sets = """
         SELECT words, documents, expected, interest
         FROM unusual_word_sets({pages_text}, min_docs := {least}, max_size := 2, top := 10, max_shared := 0)"""
     [(documents,)] = mirror.con.execute(f"SELECT count(text) FROM {names['pages']}").fetchall()
+    is_small = documents <= 20  # its graph can be read at half the page's width
     return [
         Section("Totals", "", _query(totals, **names), shown_as="figures"),
         Section(
@@ -76,9 +77,9 @@ def crawl_sections(mirror: Mirror, schema: str) -> list[Section]:
             "By PageRank: the share of its time that a random surfer spends on each.",
             _query(top_pages, **names),
             unlinked,
-            is_narrow=True,
+            is_narrow=is_small,
         ),
-        Section("Link graph", which, f"FROM {names['best_graph']}", unlinked, "network", is_narrow=True),
+        Section("Link graph", which, f"FROM {names['best_graph']}", unlinked, "network", is_narrow=is_small),
         Section("Hubs", f"They link to good authorities. {which}", ranking("hub"), unlinked, is_narrow=True),
         Section("Authorities", f"Good hubs link to them. {which}", ranking("authority"), unlinked, is_narrow=True),
         Section(
@@ -88,7 +89,8 @@ def crawl_sections(mirror: Mirror, schema: str) -> list[Section]:
         ),
         Section(
             "Dead ends and traps",
-            "A dead end links to no fetched page. The pages of a spider trap link only to each other.",
+            "A dead end links to no fetched page. The pages of a spider trap link only to each other; "
+            "one that holds most of the site is merely its core.",
             _query(traps, **names),
             is_narrow=True,
         ),

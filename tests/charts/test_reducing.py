@@ -33,6 +33,11 @@ def test_far_and_unusable_values_are_left_out_with_a_note(draw):
     assert "0 to under 5: 50 rows" in drawn.tips
 
 
+def test_dates_beyond_any_axis_are_left_out(draw):
+    drawn = draw("(SELECT unnest(['2024-01-01', 'infinity', '5000000-01-01']::DATE[]) AS day)")
+    assert drawn.note == "Left out: 2 rows with a missing or infinite value."
+
+
 def test_days_are_counted_in_whole_days(draw):
     drawn = draw("(SELECT DATE '2024-02-27' + (i % 4)::INTEGER AS day FROM range(40) r(i))")
     assert "2024-02-29 to under 2024-03-01: 10 rows" in drawn.tips

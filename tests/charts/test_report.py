@@ -86,6 +86,7 @@ def test_tables_and_models_are_described(written, open_page):
     assert "no rows. Its columns are a." in section(page, "order.empty", "Profile").inner_text()
     assert "bank = 1" in section(page, "tree", "Tree").locator("svg").text_content()
     assert "income > " in section(page, "tree", "Rules").inner_text()
+    assert "p_value" in section(page, "line", "Coefficients").inner_text()
     assert "kmeans" in section(page, "segments", "Summary").inner_text()
     assert SCRIPT in section(page, "segments", "Features").inner_text()
     assert section(page, "line", "Tree").count() == 0

@@ -41,6 +41,7 @@ OTHERS = {
     "model_tree('takings')": ("tree", "All rows"),
     "model_rules('growth')": ("bars", "rows by condition"),
     "model_rules('takings')": ("bars", "rows by condition"),
+    "evaluate('growth', 'shops')": ("bars", "auc"),
     "scored": ("histogram", "score"),
     "predict('takings', 'shops')": ("residuals", "sales minus prediction"),
     f"cluster('shops', k := 3, {FEATURES})": ("scatter", "cluster"),

@@ -23,6 +23,11 @@ _RANKINGS = (
     ("condition", "matches"),
     ("term", "estimate"),
     ("option", "score"),
+    ("option", "value"),
+    ("item", "global_weight"),
+    ("metric", "value"),
+    ("params", "value"),
+    ("feature", "difference"),
 )
 _MOST_BARS = 25
 
