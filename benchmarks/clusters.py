@@ -1,6 +1,6 @@
 """k-means and DBSCAN beside their peers, table to table; every algorithm at scale; and the memory of the streams.
 
-Name the parts to run: peers, algorithms, memory. All run by default.
+Name the parts to run: peers, algorithms, memory. All run by default. On a busy machine, add cpu to count CPU seconds.
 """
 
 import sys
@@ -12,11 +12,18 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from harness import best_seconds, extra_peak_bytes, in_fresh_process, print_table
+from harness import extra_peak_bytes, in_fresh_process, print_table
 
 import dbmine
 
 STREAM_ROWS = 500_000
+CLOCK = time.process_time if "cpu" in sys.argv else time.perf_counter
+
+
+def seconds_of(job: Callable[[], object]) -> float:
+    start = CLOCK()
+    job()
+    return CLOCK() - start
 
 
 def load(con: Any, points: np.ndarray) -> None:
@@ -35,7 +42,7 @@ def through(con: Any, label: Callable[[np.ndarray], np.ndarray]) -> Callable[[],
     """A peer's way from table to table, by Arrow."""
 
     def job() -> None:
-        table = con.execute("FROM t").to_arrow_table()
+        table = con.sql("FROM t").to_arrow_table()
         points = np.column_stack([column.to_numpy() for column in table.columns])
         labelled = table.append_column("cluster", pa.array(label(points)))
         con.from_arrow(labelled).query("labelled", "CREATE OR REPLACE TABLE found AS FROM labelled")
@@ -51,7 +58,7 @@ def in_turns(jobs: list[Callable[[], None]], judge: Callable[[], Any], turns: in
     seconds, verdicts = [np.inf] * len(jobs), [None] * len(jobs)
     for _ in range(turns):
         for index, job in enumerate(jobs):
-            seconds[index], verdicts[index] = min(seconds[index], best_seconds(job, 1)), judge()
+            seconds[index], verdicts[index] = min(seconds[index], seconds_of(job)), judge()
     return seconds, verdicts
 
 
@@ -96,7 +103,7 @@ def algorithm_rows(con: Any) -> Iterator[list[str]]:
         sizes, times = (1000, 10_000) if name in quadratic else (100_000, 1_000_000), []
         for rows in sizes:
             load(con, blobs(rows, 4, 8, 10))
-            times.append(best_seconds(ours(con, f"'{name}', k := 8"), 1 + (rows == sizes[0])))
+            times.append(min(seconds_of(ours(con, f"'{name}', k := 8")) for _ in range(1 + (rows == sizes[0]))))
         yield [f"`{name}`", f"{sizes[1]:,}", *(f"{each:.2f}" for each in times)]
 
 
@@ -117,8 +124,7 @@ def stream_memory(algorithm: str, rows: int) -> None:
             ]
 
         run(20_000)
-        start = time.perf_counter()
-        print(f"{extra_peak_bytes(lambda: run(rows)) / 1e6:.0f} MB, {time.perf_counter() - start:.1f} s")
+        print(f"{extra_peak_bytes(lambda: run(rows)) / 1e6:.0f} MB")
 
 
 def main(parts: list[str]) -> None:
@@ -141,4 +147,4 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["stream"]:
         stream_memory(sys.argv[2], int(sys.argv[3]))
     else:
-        main(sys.argv[1:] or ["peers", "algorithms", "memory"])
+        main([part for part in sys.argv[1:] if part != "cpu"] or ["peers", "algorithms", "memory"])
