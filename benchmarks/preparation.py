@@ -4,7 +4,9 @@ Arguments choose the cases whose names contain them. The hand-written SQL may co
 does not: that `id` is unique, that no value is NaN, and that the table reads the same twice.
 """
 
+import os
 import sys
+import time
 from functools import partial
 
 from harness import best_seconds, print_table
@@ -205,19 +207,27 @@ CASES = {
 }
 
 
+def cpu_seconds(job) -> float:
+    """Divided among the cores. On a busy machine this is steadier than the clock."""
+    start = time.process_time()
+    job()
+    return (time.process_time() - start) / len(os.sched_getaffinity(0))
+
+
 def measured(con, name: str) -> list[str]:
     jobs = [partial(con.execute, f"CREATE TABLE result AS {query}") for query in CASES[name] if query]
     times: list[list[float]] = [[] for _ in jobs]
     while not times[0] or (len(times[0]) < 3 and sum(map(sum, times)) < 1.5):
         for job, own in zip(jobs, times, strict=True):
             con.execute("DROP TABLE IF EXISTS result")
-            own.append(best_seconds(job, 1))
+            own.append(cpu_seconds(job) if "--cpu" in sys.argv else best_seconds(job, 1))
     ours, *expert = map(min, times)
     return [name, f"{ours:.2f}", *([f"{expert[0]:.2f}", f"{ours / expert[0]:.1f}"] if expert else ["", ""])]
 
 
 def main() -> None:
-    names = [name for name in CASES if any(word in name for word in sys.argv[1:] or [""])]
+    words = [word for word in sys.argv[1:] if word != "--cpu"] or [""]
+    names = [name for name in CASES if any(word in name for word in words)]
     con = dbmine.connect()
     con.execute(SALES)
     for table, statement in ("pairs", LISTS), ("contacts", CONTACTS.format(rows=CONTACT_ROWS)):
