@@ -6,14 +6,14 @@ from typing import Any, Protocol
 import numpy as np
 import pyarrow as pa
 
-from dbmine.bridge.dictionary import Dictionary
+from dbmine.bridge.dictionary import Dictionary, Recoding
 from dbmine.bridge.growing import with_room
 from dbmine.runtime import Array, Lists, Work
 from dbmine.runtime.arrays import offsets_of
 from dbmine.runtime.disk import DiskArray, blocks
 from dbmine.runtime.texts import Piece, Spool, Texts
 
-Recodings = Mapping[str, Array | None]
+Recodings = Mapping[str, Recoding]
 
 
 class Collector(Protocol):
@@ -83,11 +83,14 @@ class KeyCollector(ValueCollector):
 
         def recode(block: slice) -> None:
             part = codes[block]
+            if callable(recoding):
+                codes[block] = recoding(part)
+                return
             np.take(recoding, part, out=part, mode="wrap")
             if isinstance(codes, DiskArray):
                 codes[block] = part
 
-        self._work.map(recode, list(blocks(len(codes), 1 << 16)))
+        self._work.map(recode, list(blocks(len(codes), 1 << (19 if callable(recoding) else 16))))
         return codes
 
 

@@ -1,6 +1,8 @@
 """Giving each distinct key of a domain a code, as chunks of rows arrive."""
 
+import math
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,12 +15,20 @@ from dbmine.runtime import Array, Work
 COMPILE_AFTER_VALUES = 30_000
 SORTED_KEYS_A_THREAD = 20_000
 
+Recoding = Array | Callable[[Array], Array] | None
+"""The final code for each code so far: a table, a function of a block of rows, or None if they stay."""
+
 
 class Dictionary:
-    """Holds one copy of each key. Codes follow arrival until `settle` gives the final ones."""
+    """Holds one copy of each key. Codes follow arrival until `settle` gives the final ones.
 
-    def __init__(self, work: Work) -> None:
+    Once `anonymous` keys are large for `memory_limit`, further ones go to a log on disk, and only their number is kept.
+    """
+
+    def __init__(self, work: Work, anonymous: bool = False) -> None:
         self._work = work
+        self._most_bytes = work.spill_bytes / 2 if anonymous else math.inf
+        self._log: Any = None
         self._lock = threading.Lock()
         self._values_seen = 0
         self._few_values: Any = None
@@ -40,7 +50,11 @@ class Dictionary:
                 self._interner = interner_for(values.type, self._work)
                 if self._few_values is not None:
                     self._interner.intern(self._few_values)
-        return np.asarray(self._interner.intern(values))
+            if self._log is None and self._interner.held_bytes > self._most_bytes:
+                from dbmine.bridge.key_log import KeyLog
+
+                self._log = KeyLog(self._work)
+        return np.asarray(self._log.encode(values) if self._log else self._interner.intern(values))
 
     def _encode_few(self, values: Any) -> Array:
         known = values[:0] if self._few_values is None else self._few_values
@@ -48,10 +62,14 @@ class Dictionary:
         self._few_values = encoded.dictionary
         return np.array(encoded.indices[len(known) :])
 
-    def settle(self, ordered: bool) -> tuple[Any, Array | None]:
-        """The keys by final code, and the final code for each code so far (None if they stay)."""
+    def settle(self, ordered: bool) -> tuple[Any, Recoding]:
+        """The keys by final code, all NULL if they went to disk, and how to get those codes."""
         values = self._interner.values() if self._interner else self._few_values
-        self._interner = self._few_values = None
+        if self._log:
+            self._interner.close()
+        log, self._log, self._interner, self._few_values = self._log, None, None, None
+        if log:
+            return pa.nulls(log.settle(values)), log.final_codes
         if values is None:
             return pa.array([], pa.int64()), None
         if pa.types.is_large_binary(values.type):

@@ -42,6 +42,9 @@ class Key(Feed):
 
     Codes rise with the values, unless no column of the domain is `ordered`; then they depend on row order. NULL,
     where it is kept, is -1. A `lookup` column adds no values to its domain: one that no other column holds is -1.
+
+    An `anonymous` column only tells rows apart. It is alone in its domain, has no NULL and is never returned, so its
+    keys may outgrow memory. Its codes then have no order, and a group's need not be all those below `len(keys)`.
     """
 
     domain: str
@@ -49,6 +52,7 @@ class Key(Feed):
     nullable: bool = False
     ordered: bool = True
     lookup: bool = False
+    anonymous: bool = False
 
 
 @dataclass(frozen=True)

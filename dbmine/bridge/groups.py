@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from dbmine.bridge.call import GROUP_PREFIX, Call
 from dbmine.bridge.disk_groups import DiskGroups
@@ -92,7 +93,8 @@ def _localized(
             continue
         defining = [each for each in inputs if isinstance(each.feed, Key) and not each.feed.lookup]
         chosen[domain] = None
-        if codes or len(defining) < len(inputs):
+        are_kept = not pa.types.is_null(values[domain].type)  # else too many for a table over them all
+        if are_kept and (codes or len(defining) < len(inputs)):
             held = [_codes(columns[each.relation][each.name]) for each in defining]
             numbering = _Numbering(held, len(values[domain]), work)
             chosen[domain] = numbering.chosen

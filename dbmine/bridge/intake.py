@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from dbmine.bridge.call import Input
-from dbmine.bridge.collectors import Collector, KeyCollector, KeyListCollector, TextCollector, ValueCollector
+from dbmine.bridge.collectors import Collector, KeyCollector, KeyListCollector, Recodings, TextCollector, ValueCollector
 from dbmine.bridge.dictionary import Dictionary
 from dbmine.bridge.feeds import Key, KeyList, Rows, Text
-from dbmine.runtime import Array, Work
+from dbmine.runtime import Work
 from dbmine.runtime.texts import Spool
 
 CHUNK_ROWS = 1 << 15
@@ -68,7 +68,7 @@ class Intake:
                         own.spill()
         self._work.progress(self._row_count, None, "rows read")
 
-    def rows(self, recodings: Mapping[str, Array | None]) -> Rows:
+    def rows(self, recodings: Recodings) -> Rows:
         """All rows, with each domain's final codes."""
         columns = zip(self._inputs, self._columns, strict=True)
         return Rows(self._row_count, {each.name: own.finish(recodings) for each, own in columns})

@@ -32,6 +32,16 @@ class _Interner:
         self._lock = threading.Lock()
         self._count = 0
         self._slots = np.zeros(0, np.uint64)
+        self.held_bytes = 0
+
+    def _hold(self, size: int) -> None:
+        self._work.hold(size)
+        self.held_bytes += size
+
+    def close(self) -> int:
+        """For an interner that is about to be dropped with its keys. Returns their number."""
+        self._work.release(self.held_bytes)
+        return self._count
 
     def _make_room(self, held: int, incoming: int) -> None:
         """Keep the table at most half full, and never full even if every incoming key is new."""
@@ -39,7 +49,7 @@ class _Interner:
             raise InputError(f"a key column has more than {MAX_KEYS:,} distinct values")
         size = 1 << max(2 * held, (held + incoming) * 5 // 4).bit_length()
         if size > len(self._slots):
-            self._work.hold(8 * (size - len(self._slots)))
+            self._hold(8 * (size - len(self._slots)))
             grown = np.zeros(size, np.uint64)
             _move_slots(self._slots, grown)
             self._slots = grown
@@ -65,7 +75,7 @@ class IntegerInterner(_Interner):
             self._keys = with_room(self._keys, self._count, self._count + len(values), self._work)
             tables = self._window, self._window_start, self._slots, self._keys
             count, hashed = _intern_integers(numbers, *tables, self._count, codes)
-            self._work.hold(12 * (count - self._count))
+            self._hold(12 * (count - self._count))
             self._count = count
             self._hashed_count += hashed
         return codes
@@ -90,7 +100,7 @@ class BytesInterner(_Interner):
             self._bytes = with_room(self._bytes, used, used + len(data), self._work)
             self._ends = with_room(self._ends, self._count + 1, self._count + 1 + len(values), self._work)
             count = _intern_bytes(offsets, data, hashes, self._slots, self._ends, self._bytes, self._count, codes)
-            self._work.hold(int(self._ends[count]) - used + 8 * (count - self._count))
+            self._hold(int(self._ends[count]) - used + 8 * (count - self._count))
             self._count = count
         return codes
 
@@ -102,6 +112,15 @@ class BytesInterner(_Interner):
 
 def interner_for(kind: Any, work: Work) -> IntegerInterner | BytesInterner:
     return IntegerInterner(kind, work) if pa.types.is_integer(kind) else BytesInterner(kind, work)
+
+
+def scrambled(values: Any) -> Array:
+    """A uint64 for each key, well mixed in its high bits. Integers stay distinct. No text may repeat the one before."""
+    if pa.types.is_integer(values.type):
+        hashes = values.to_numpy().view(np.uint64) * _MULTIPLIER
+    else:
+        _hash_bytes(*buffers_of(values), hashes := np.empty(len(values), np.uint64))
+    return np.asarray((hashes ^ hashes >> _HALF) * _SALT)
 
 
 @kernel

@@ -51,7 +51,10 @@ class Run:
         self._kept: list[object] = []
         self._input_rows = 0
         self._catalog = environment["catalog"]
-        self._dictionaries = {domain: Dictionary(self.work) for domain in call.domains}
+        self._dictionaries = {
+            domain: Dictionary(self.work, all(isinstance(each.feed, Key) and each.feed.anonymous for each in inputs))
+            for domain, inputs in call.domains.items()
+        }
         self._spool = Spool(self.work)
         self._intakes = [
             (OrderedIntake if reads.order else Intake)(
