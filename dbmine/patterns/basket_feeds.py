@@ -17,13 +17,18 @@ class _Amount(Number):
         return f"COALESCE({super().select(sql, column)}, 0)"
 
 
+def may_spill(call: Call) -> bool:
+    """Unless the result names the baskets."""
+    return "basket" not in call.own_outputs
+
+
 def line_feeds(call: Call) -> dict[str, Feed]:
     if call.arguments["levels"] is not None and call.arguments["taxonomy"] is None:
         raise InputError("levels names columns of a product table. Pass that table as taxonomy")
     feeds: dict[str, Feed] = {"item": item_feed(call)}
     is_listed = isinstance(feeds["item"], KeyList)
-    if not is_listed or "basket" in call.own_outputs:
-        feeds["basket"] = Key("basket", ordered=False)
+    if not is_listed or not may_spill(call):
+        feeds["basket"] = Key("basket", ordered=False, anonymous=may_spill(call))
     if call.arguments.get("value") is not None:
         if is_listed:
             raise InputError("value needs an amount for each item, and item is a list. Unnest both in a subquery")

@@ -8,14 +8,15 @@ import pyarrow as pa
 from dbmine.bridge import Context, Number, Range, Reads, Result, Rows, table_function
 from dbmine.patterns import basket_feeds as feeds
 from dbmine.patterns.quota import TooMany
-from dbmine.patterns.thresholds import least_count
 from dbmine.runtime import Array
 
 if TYPE_CHECKING:
     from dbmine.patterns.basket_input import BasketInput
     from dbmine.patterns.measures import Rules
 
-Lines = Annotated[Rows, Reads(feeds.line_feeds), "Order lines, or one basket a row if `item` is a list."]
+Lines = Annotated[
+    Rows, Reads(feeds.line_feeds, spills=feeds.may_spill), "Order lines, or one basket a row if `item` is a list."
+]
 Basket = Annotated[str, "The column that says which basket a line is in."]
 Item = Annotated[str, "The column of items, or of lists of items."]
 MinSupport = Annotated[float, Range(0, 1), "The least share of the baskets."]
@@ -54,18 +55,16 @@ def frequent_itemsets(
         FROM frequent_itemsets('lines', min_support := 0.5) ORDER BY count DESC, items;
     """
     from dbmine.patterns.basket_input import BasketInput
-    from dbmine.patterns.itemsets import Miner
 
     if len(t) == 0:
         return {}
     given, work = BasketInput(context, t, taxonomy), context.work
-    total = len(given.baskets)
-    miner = Miner(given.baskets, min_count or least_count(min_support, total), work)
+    miner = given.miner(min_support, min_count, may_spread=kind == "all" and top is None)
     try:
         found = miner.mine(work.free_rows, max_size, kind) if top is None else miner.best(top, max_size, kind)
     except TooMany:
         raise miner.explosion(work.max_results) from None
-    return {"items": given.shown(found.items), "count": found.counts, "support": found.counts / total}
+    return {"items": given.shown(found.items), "count": found.counts, "support": found.counts / len(miner.baskets)}
 
 
 @table_function(feeds.rule_columns, unordered=True)
@@ -100,24 +99,23 @@ def association_rules(
         FROM association_rules('lines', min_support := 0.5, min_confidence := 0.6) ORDER BY lift DESC, antecedent;
     """
     from dbmine.patterns.basket_input import BasketInput
-    from dbmine.patterns.itemsets import Miner
-    from dbmine.patterns.measures import count_both_sides
+    from dbmine.patterns.measures import both_sides
     from dbmine.patterns.rule_search import find_rules
     from dbmine.patterns.rules import Demands
 
     if len(t) == 0:
         return {}
     given, work = BasketInput(context, t, taxonomy), context.work
-    baskets, allowed, totals = given.baskets, None, None
+    miner, allowed, totals = given.miner(min_support, min_count, may_spread=top is None), None, None
     if named is not None:
-        allowed = np.zeros(baskets.item_count, bool)
+        allowed = np.zeros(miner.baskets.item_count, bool)
         allowed[given.codes(named["name"][named["name"] >= 0])] = True
-    miner = Miner(baskets, min_count or least_count(min_support, len(baskets)), work)
     demands = Demands(min_confidence, min_lift or 0.0, max_size, max_consequent, allowed, drop_redundant)
     rules = find_rules(miner, demands, top)
     if value is not None:
-        _, totals = count_both_sides(baskets, miner.index, rules.antecedents, rules.consequents, work)
-    return _rule_result(context, given, rules, totals)
+        totals = np.zeros(len(rules))
+        miner.count(both_sides(rules.antecedents, rules.consequents, work), totals)
+    return _rule_result(context, given, rules, len(miner.baskets), totals)
 
 
 @table_function(feeds.rule_columns, grouped="t", unordered=True)
@@ -142,19 +140,17 @@ def measure_rules(
         FROM measure_rules('rules', 'later');
     """
     from dbmine.patterns.basket_input import BasketInput
-    from dbmine.patterns.counting import count_sets
-    from dbmine.patterns.measures import Rules, count_both_sides
+    from dbmine.patterns.lists import stacked
+    from dbmine.patterns.measures import Rules, both_sides
 
     if len(rules) == 0:
         return {}
     given, work = BasketInput(context, t, taxonomy), context.work
     antecedents, consequents = given.side(rules["antecedent"]), given.side(rules["consequent"])
-    mentioned = np.zeros(given.baskets.item_count, bool)
-    mentioned[antecedents.values] = mentioned[consequents.values] = True
-    index = given.baskets.index(mentioned)
-    both, totals = count_both_sides(given.baskets, index, antecedents, consequents, work)
-    counts = np.array([both, *(count_sets(given.baskets, index, side, work) for side in (antecedents, consequents))])
-    return _rule_result(context, given, Rules(antecedents, consequents, counts), totals)
+    sets = stacked([both_sides(antecedents, consequents, work), antecedents, consequents])
+    totals = None if value is None else np.zeros(len(rules))
+    counts, total = given.count(sets, totals)
+    return _rule_result(context, given, Rules(antecedents, consequents, counts.reshape(3, -1)), total, totals)
 
 
 @table_function(feeds.recommendation_columns, grouped="t", unordered=True)
@@ -190,7 +186,7 @@ def recommend(
     given, work = BasketInput(context, t, taxonomy), context.work
     antecedents, consequents = given.side(rules["antecedent"]), given.side(rules["consequent"])
     confidences, lifts = rules["confidence"], np.full(len(rules), np.nan) if rules["lift"] is None else rules["lift"]
-    baskets, items, chosen = recommendations(given.baskets, antecedents, consequents, confidences, lifts, top, work)
+    baskets, items, chosen = recommendations(given.whole(), antecedents, consequents, confidences, lifts, top, work)
     return {
         "basket": baskets,
         "item": given.shown(items),
@@ -200,10 +196,10 @@ def recommend(
     }
 
 
-def _rule_result(context: Context, given: "BasketInput", rules: "Rules", totals: Array | None) -> Result:
+def _rule_result(context: Context, given: "BasketInput", rules: "Rules", total: int, totals: Array | None) -> Result:
     from dbmine.patterns.measures import measures
 
-    numbers = measures(rules, len(given.baskets), context.work)
+    numbers = measures(rules, total, context.work)
     return {
         "antecedent": given.shown(rules.antecedents),
         "consequent": given.shown(rules.consequents),

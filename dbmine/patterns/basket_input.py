@@ -1,4 +1,4 @@
-"""From the relations that basket functions read to `Baskets`, and from item codes back to result columns."""
+"""From the rows that a function reads to baskets, whole or in parts, and from item codes back to result columns."""
 
 from typing import Any
 
@@ -7,25 +7,27 @@ import pyarrow as pa
 
 from dbmine.bridge import Context, Rows
 from dbmine.patterns.baskets import Baskets
-from dbmine.patterns.lists import as_sets, empty_lists, gathered, owners
+from dbmine.patterns.counting import count_sets, index_for
+from dbmine.patterns.itemsets import Miner
+from dbmine.patterns.lists import as_sets, empty_lists, owners
+from dbmine.patterns.mining import Mining
+from dbmine.patterns.order_lines import OrderLines
+from dbmine.patterns.parts import Parts, fits, shares_on_cluster
+from dbmine.patterns.thresholds import least_count
 from dbmine.runtime import Array, InputError, Lists
+from dbmine.runtime.disk import blocks
 
 
 class BasketInput:
     """With a taxonomy, items get new codes that cover their ancestors too, and come back as text."""
 
     def __init__(self, context: Context, rows: Rows, products: Rows | None) -> None:
-        items, keys = rows["item"], rows.columns.get("basket")
         amounts = rows.columns.get("value")
-        if amounts is not None and not np.isfinite(amounts).all():
+        if amounts is not None and not all(np.isfinite(amounts[block]).all() for block in blocks(len(amounts))):
             raise InputError(f"value column '{context.call.arguments['value']}' holds NaN or infinity. Filter them out")
-        if keys is not None:
-            if isinstance(items, Lists):
-                keys, items = keys[owners(items)], items.values
-            items = gathered(keys, items, len(context.keys["basket"]))
-            amounts = None if amounts is None else gathered(keys, amounts, len(items)).values
+        self._work = context.work
         self._taxonomy = None
-        ancestors = empty_lists(len(context.keys["item"]))
+        item_codes, ancestors = None, empty_lists(len(context.keys["item"]))
         if products is not None:
             from dbmine.patterns import taxonomy
 
@@ -36,8 +38,35 @@ class BasketInput:
             ]
             terms = context.keys["term"].texts() if "term" in context.keys else pa.array([], pa.large_string())
             self._taxonomy = taxonomy.build(levels, terms)
-            items, ancestors = Lists(items.offsets, self._taxonomy.item_codes[items.values]), self._taxonomy.ancestors
-        self.baskets = Baskets(items, ancestors, amounts, context.work)
+            item_codes, ancestors = self._taxonomy.item_codes, self._taxonomy.ancestors
+        keys = rows.columns.get("basket")
+        key_count = len(rows) if keys is None else len(context.keys["basket"])
+        self._lines = OrderLines(keys, key_count, rows["item"], amounts, item_codes, ancestors)
+
+    def whole(self) -> Baskets:
+        return self._lines.baskets(self._work)
+
+    def _is_large(self) -> bool:
+        return self._lines.is_on_disk or not fits(self._lines.cost, self._work)
+
+    def miner(self, min_support: float, min_count: int | None, may_spread: bool) -> Mining:
+        """With `may_spread`, baskets that fit in memory are still shared out to a cluster's workers."""
+        work = self._work
+        if self._is_large() or (may_spread and shares_on_cluster(self._lines.cost, work) > 1):
+            from dbmine.patterns.son import PartedMiner
+
+            parts = Parts(self._lines, work)
+            return PartedMiner(parts, min_count or least_count(min_support, len(parts)), work)
+        baskets = self.whole()
+        return Miner(baskets, min_count or least_count(min_support, len(baskets)), work)
+
+    def count(self, sets: Lists, totals: Array | None) -> tuple[Array, int]:
+        """How many baskets hold each set, and how many there are. Adds the amounts of a set's lines to `totals`."""
+        if self._is_large():
+            parts = Parts(self._lines, self._work)
+            return parts.count(sets, totals), len(parts)
+        baskets = self.whole()
+        return count_sets(baskets, index_for(baskets, sets), sets, self._work, totals), len(baskets)
 
     def codes(self, terms: Array) -> Array:
         """The codes of items that a rule or an argument names."""

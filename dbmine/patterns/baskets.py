@@ -23,11 +23,18 @@ class Index(NamedTuple):
 
 
 class Baskets:
-    """`lines` has each basket's items as they were given; `sets` has each once, and their ancestors too."""
+    """`lines` has each basket's items as they were given; `sets` has each once, and their ancestors too.
 
-    def __init__(self, lines: Lists, ancestors: Lists, amounts: Array | None, work: Work) -> None:
+    Lines that `are_sets` already get no ancestors added.
+    """
+
+    def __init__(
+        self, lines: Lists, ancestors: Lists, amounts: Array | None, work: Work, are_sets: bool = False
+    ) -> None:
         self.lines, self.ancestors, self.amounts = lines, ancestors, amounts
         self.item_count = len(ancestors)
+        if are_sets:
+            ancestors = Lists(ancestors.offsets, ancestors.values[:0])
         size = len(lines.values)
         if len(ancestors.values):
             size += int((np.bincount(lines.values, minlength=self.item_count) * lengths(ancestors)).sum())
@@ -41,11 +48,9 @@ class Baskets:
     def __len__(self) -> int:
         return len(self.sets)
 
-    def index(self, chosen: Array) -> Index:
-        """An index of the items that are marked in `chosen`."""
-        codes = chosen.nonzero()[0].astype(np.int32)
-        codes = codes[self.counts[codes].argsort(kind="stable")]
-        ranks = self.ranks(codes)
+    def index(self, codes: Array) -> Index:
+        """An index of some items, ranked as they are given."""
+        ranks = ranks_of(codes, self.item_count)
         cursors = offsets_of(self.counts[codes])
         ancestors = Lists(np.zeros(len(codes) + 1, np.int64), self.ancestors.values)
         if len(ancestors.values):
@@ -57,11 +62,18 @@ class Baskets:
         _fill_index(self.sets.offsets, self.sets.values, ranks, cursors, offsets, items, holders)
         return index
 
-    def ranks(self, codes: Array) -> Array:
-        """Each item's place in `codes`, or -1."""
-        ranks = np.full(self.item_count, -1, np.int32)
-        ranks[codes] = np.arange(len(codes))
-        return ranks
+
+def rarest_first(counts: Array, chosen: Array) -> Array:
+    """The items that are marked in `chosen`."""
+    codes = chosen.nonzero()[0].astype(np.int32)
+    return codes.take(counts[codes].argsort(kind="stable"))
+
+
+def ranks_of(codes: Array, item_count: int) -> Array:
+    """Each item's place in `codes`, or -1."""
+    ranks = np.full(item_count, -1, np.int32)
+    ranks[codes] = np.arange(len(codes))
+    return ranks
 
 
 @kernel

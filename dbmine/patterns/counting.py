@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbmine.patterns.baskets import Baskets, Index
+from dbmine.patterns.baskets import Baskets, Index, ranks_of, rarest_first
 from dbmine.patterns.lists import gathered, lengths, shares
 from dbmine.runtime import Array, Lists, Work
 from dbmine.runtime.kernel import kernel, popcount, trailing_zeros
@@ -27,16 +27,25 @@ class _Lines(NamedTuple):
     ancestors: Array
 
 
+def index_for(baskets: Baskets, sets: Lists) -> Index:
+    mentioned = np.zeros(baskets.item_count, bool)
+    mentioned[sets.values] = True
+    return baskets.index(rarest_first(baskets.counts, mentioned))
+
+
 def count_sets(baskets: Baskets, index: Index, sets: Lists, work: Work, totals: Array | None = None) -> Array:
-    """How many baskets hold each set. Adds the amounts of the set's lines in those baskets to `totals`."""
-    sizes, ranks = lengths(sets), baskets.ranks(index.codes)[sets.values]
+    """How many baskets hold each set. Adds the amounts of the set's lines in those baskets to `totals`.
+
+    `totals` may be shorter than `sets`, and is then for the first ones.
+    """
+    sizes, ranks = lengths(sets), ranks_of(index.codes, baskets.item_count)[sets.values]
     counts = np.where(sizes == 0, len(baskets), 0)
     filled = np.flatnonzero(sizes).astype(np.int32)
     roots = np.minimum.reduceat(ranks, sets.offsets[filled])
-    if totals is None:
-        single = sizes[filled] == 1
-        counts[filled[single]] = baskets.counts[index.codes[roots[single]]]
-        filled, roots = filled[~single], roots[~single]
+    sums = np.empty(0) if totals is None else totals
+    single = (sizes[filled] == 1) & (filled >= len(sums))
+    counts[filled[single]] = baskets.counts[index.codes[roots[single]]]
+    filled, roots = filled[~single], roots[~single]
     by_root = gathered(roots, filled, len(index.codes))
     given = _Sets(sets.offsets, ranks, by_root.offsets, by_root.values)
     amounts = np.empty(0) if totals is None or baskets.amounts is None else baskets.amounts
@@ -47,7 +56,6 @@ def count_sets(baskets: Baskets, index: Index, sets: Lists, work: Work, totals: 
     def count(roots: tuple[int, int]) -> None:
         slots, marks = np.zeros(len(index.codes), np.int32), np.zeros(baskets.item_count, bool)
         bits = np.empty((len(index.codes) + 2, _WORDS), np.uint64)
-        sums = amounts if totals is None else totals
         _count(index, given, lines, *roots, slots, marks, bits, counts, sums, work.stop)
 
     work.map(count, shares(index.holder_offsets + by_root.offsets, work))
@@ -102,7 +110,7 @@ def _count(
                 for word in range(words):
                     count += popcount(bits[1, word])
                 counts[each] += count
-                if count and len(lines.amounts):
+                if count and each < len(totals):
                     members = ranks[offsets[each] : offsets[each + 1]]
                     totals[each] += _total(lines, index.codes, members, block, bits[1, :words], marks)
         for each in own:

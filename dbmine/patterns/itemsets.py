@@ -1,44 +1,47 @@
-"""Frequent itemsets: running the search on all threads, within the call's limits."""
+"""Frequent itemsets of baskets in memory: running the search on all threads, within the call's limits."""
 
 import math
 import threading
-from dataclasses import dataclass
 
 import numpy as np
 
 from dbmine.patterns import itemset_search
-from dbmine.patterns.baskets import Baskets, Index
+from dbmine.patterns.baskets import Baskets, Index, rarest_first
+from dbmine.patterns.counting import count_sets
 from dbmine.patterns.itemset_search import ALL, CLOSED, DEPTHS, MAXIMAL, SIZE_BITS, Goal
 from dbmine.patterns.lists import lengths, shares
+from dbmine.patterns.mining import ADVICE, Itemsets, Mining
 from dbmine.patterns.quota import Quota, TooMany, working_limit
-from dbmine.runtime import Array, InputError, Lists, Work
+from dbmine.runtime import Array, Lists, Work
 from dbmine.runtime.kernel import kernel
 
-ADVICE = "set max_size or top, or raise min_support or min_count"
 _KINDS = {"all": ALL, "closed": CLOSED, "maximal": MAXIMAL}
 _UNLIMITED = 1 << 30
 _TRIES_UNCHECKED = 1 << 20  # a longer search for closed or maximal sets first has its size estimated
 _TRIES_A_RESULT = 16
 
 
-@dataclass(frozen=True)
-class Itemsets:
-    items: Lists
-    counts: Array
+class Miner(Mining):
+    """With a `ranking` of the items, it finds only the sets whose first item there is among the first `root_count`."""
 
+    baskets: Baskets
 
-class Miner:
-    def __init__(self, baskets: Baskets, min_count: int, work: Work) -> None:
+    def __init__(
+        self, baskets: Baskets, min_count: int, work: Work, ranking: Array | None = None, root_count: int | None = None
+    ) -> None:
         self.baskets, self.work = baskets, work
         self.min_count = min(min_count, len(baskets) + 1)
-        self.index = baskets.index(baskets.counts >= self.min_count)
+        is_frequent = baskets.counts >= self.min_count
+        ranking = rarest_first(baskets.counts, is_frequent) if ranking is None else ranking
+        self.frequent = ranking[is_frequent[ranking]]
+        self.index = baskets.index(self.frequent)
+        self._root_count = int(is_frequent[ranking[:root_count]].sum())
         self._estimating, self._estimate = threading.Lock(), 0.0
 
     def mine(self, limit: int, max_size: int | None, kind: str = "all", wanted: Array | None = None) -> Itemsets:
-        """The frequent sets, or those with a `wanted` item. Raises TooMany past `limit`."""
         quota = Quota(limit, self.work, ADVICE)
         goal = self._goal(quota, _KINDS[kind], max_size, wanted, np.zeros(0, np.int64))
-        pieces = shares(self.index.holder_offsets, self.work)
+        pieces = shares(self.index.holder_offsets[: self._root_count + 1], self.work)
         searched: list[int] = []
 
         def search(roots: tuple[int, int]) -> Array:
@@ -50,7 +53,7 @@ class Miner:
         return self._spell(self.work.map(search, pieces), quota)
 
     def best(self, top: int, max_size: int | None, kind: str) -> Itemsets:
-        """The most frequent sets, smaller ones first. One thread searches, so that ties fall the same way each time."""
+        """One thread searches, so that ties fall the same way each time."""
         quota = Quota(4 * working_limit(self.work), self.work, ADVICE)  # also for sets that better ones displace
         top = min(top, self.work.free_rows + 1)
         if kind == "all":  # a set's subsets all come before it
@@ -136,22 +139,11 @@ class Miner:
         self.work.map(spell, range(len(trees)))
         return Itemsets(Lists(offsets, items), counts)
 
-    def explosion(self, limit: int, patterns: str = "itemsets") -> InputError:
-        """The error for a search that found too much."""
-        return self._blame(f"more than {limit:,} {patterns} are in at least {self.min_count:,} of the baskets")
+    def count(self, sets: Lists, totals: Array | None = None) -> Array:
+        return count_sets(self.baskets, self.index, sets, self.work, totals)
 
-    def _blame(self, problem: str) -> InputError:
-        """Names the baskets that are the cause."""
-        sizes = lengths(Lists(self.index.offsets, None))
-        large = sizes[sizes >= max(20, 4 * np.median(sizes))]
-        mend = ADVICE.capitalize()
-        if len(large) >= self.min_count:
-            problem += (
-                f": {len(large):,} large baskets hold {large.min():,} to {large.max():,} frequent items each, "
-                "and every subset of what they share is frequent"
-            )
-            mend += f" (above {len(large):,}), or leave those baskets out"
-        return InputError(f"{problem}. {mend}. To get them all, raise max_results")
+    def basket_sizes(self) -> Array:
+        return np.bincount(lengths(Lists(self.index.offsets, None)))
 
 
 def _scratch(index: Index) -> tuple[Array, Array, Array, Array]:

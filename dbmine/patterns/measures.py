@@ -6,8 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dbmine.patterns.baskets import Baskets, Index
-from dbmine.patterns.counting import count_sets
 from dbmine.patterns.lists import as_sets, lengths, owners, stacked
 from dbmine.runtime import Array, Lists, Work
 from dbmine.runtime.kernel import kernel
@@ -41,15 +39,10 @@ def joined(parts: Sequence[Rules]) -> Rules:
     return Rules(stacked(antecedents), stacked(consequents), np.concatenate([part.counts for part in parts], axis=1))
 
 
-def count_both_sides(
-    baskets: Baskets, index: Index, antecedents: Lists, consequents: Lists, work: Work
-) -> tuple[Array, Array]:
-    """How many baskets hold each whole rule, and the amount of its lines in them."""
+def both_sides(antecedents: Lists, consequents: Lists, work: Work) -> Lists:
     work.need(40 * (len(antecedents.values) + len(consequents.values)), "pass fewer rules")
     rows = np.concatenate([owners(antecedents), owners(consequents)])
-    sets = as_sets(rows, np.concatenate([antecedents.values, consequents.values]), len(antecedents))
-    totals = np.zeros(len(sets))
-    return count_sets(baskets, index, sets, work, None if baskets.amounts is None else totals), totals
+    return as_sets(rows, np.concatenate([antecedents.values, consequents.values]), len(antecedents))
 
 
 def measures(rules: Rules, total: int, work: Work) -> Array:

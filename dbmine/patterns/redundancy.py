@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from dbmine.patterns.baskets import Baskets
 from dbmine.patterns.lists import as_sets, gathered, lengths, owners, shares, sort_keys
 from dbmine.patterns.measures import Rules
+from dbmine.patterns.mining import Census
 from dbmine.runtime import Array, Lists, Work
 from dbmine.runtime.kernel import kernel
 
 
-def without_redundant(rules: Rules, baskets: Baskets, work: Work) -> Rules:
+def without_redundant(rules: Rules, baskets: Census, work: Work) -> Rules:
     """A rule goes if another with its consequent is as confident, and asks only for what its antecedent implies."""
     if len(rules) == 0:
         return rules

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from dbmine.patterns.itemsets import Itemsets, Miner
 from dbmine.patterns.lists import lengths, sort_keys
 from dbmine.patterns.measures import Rules, joined
+from dbmine.patterns.mining import Itemsets, Mining
 from dbmine.patterns.quota import TooMany, working_limit
 from dbmine.patterns.redundancy import without_redundant
 from dbmine.patterns.rules import Demands, split
@@ -16,7 +16,7 @@ from dbmine.patterns.rules import Demands, split
 ITEMSETS_AT_ONCE = 1_000_000
 
 
-def find_rules(miner: Miner, demands: Demands, top: int | None) -> Rules:
+def find_rules(miner: Mining, demands: Demands, top: int | None) -> Rules:
     limit = working_limit(miner.work)
     try:
         if top is None:
@@ -29,7 +29,7 @@ def find_rules(miner: Miner, demands: Demands, top: int | None) -> Rules:
         raise miner.explosion(limit) from None
 
 
-def _rules_of(miner: Miner, found: Itemsets, demands: Demands, top: int | None) -> Rules:
+def _rules_of(miner: Mining, found: Itemsets, demands: Demands, top: int | None) -> Rules:
     """With `top`, at least the best of them."""
     work = miner.work
     is_result = top is None and not demands.drop_redundant
@@ -52,7 +52,7 @@ def _best(rules: Rules, top: int, total: int) -> Rules:
     return rules.take(np.lexsort(keys[::-1])[:top])
 
 
-def _best_by_size(miner: Miner, demands: Demands, top: int) -> Rules:
+def _best_by_size(miner: Mining, demands: Demands, top: int) -> Rules:
     """The best rules where the itemsets are too many to list.
 
     Lift is at most 1 / support(consequent). So take rules of two items, then three and so on, rarest consequents
@@ -61,7 +61,7 @@ def _best_by_size(miner: Miner, demands: Demands, top: int) -> Rules:
     baskets, total = miner.baskets, len(miner.baskets)
     is_single = demands.max_consequent == 1
     ceilings = total / np.maximum(baskets.counts * is_single, miner.min_count)
-    alive = miner.index.codes[ceilings[miner.index.codes] >= demands.min_lift]
+    alive = miner.frequent[ceilings[miner.frequent] >= demands.min_lift]
     if demands.consequents is not None:
         alive = alive[demands.consequents[alive]]
     best = _rules_of(miner, miner.mine(0, 1, wanted=np.zeros(baskets.item_count, bool)), demands, top)

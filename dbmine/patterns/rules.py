@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dbmine.patterns.counting import count_sets
-from dbmine.patterns.itemsets import Itemsets, Miner
 from dbmine.patterns.lists import filtered
 from dbmine.patterns.measures import Rules, joined
+from dbmine.patterns.mining import Itemsets, Mining
 from dbmine.patterns.quota import FULL, Quota
+from dbmine.patterns.set_table import find, slots_for
 from dbmine.runtime import Array, Lists
 from dbmine.runtime.kernel import kernel, popcount, trailing_zeros
 
@@ -40,7 +40,7 @@ class _Table(NamedTuple):
 
 
 def split(
-    miner: Miner, found: Itemsets, demands: Demands, limit: int, thin: Callable[[Rules], Rules] | None = None
+    miner: Mining, found: Itemsets, demands: Demands, limit: int, thin: Callable[[Rules], Rules] | None = None
 ) -> Rules:
     """The rules of some itemsets. Raises TooMany past `limit`, unless `thin` cuts each batch down."""
     work, baskets, sets = miner.work, miner.baskets, found.items
@@ -48,11 +48,9 @@ def split(
     allowed, rest_counts = np.ones(baskets.item_count, bool), found.counts
     if demands.consequents is not None:
         allowed = demands.consequents
-        rest_counts = count_sets(baskets, miner.index, filtered(sets, ~allowed[sets.values]), work)
+        rest_counts = miner.count(filtered(sets, ~allowed[sets.values]))
     quota.spend(0, 48 * len(sets) + sets.values.nbytes)
-    slots = np.zeros(2 << len(sets).bit_length(), np.int64)
-    table = _Table(sets.offsets, sets.values, found.counts, slots, allowed, rest_counts)
-    _fill_slots(sets.offsets, sets.values, slots)
+    table = _Table(sets.offsets, sets.values, found.counts, slots_for(sets), allowed, rest_counts)
     thresholds = len(baskets), demands.min_confidence, demands.min_lift, min(demands.max_consequent, 64)
 
     def choose(start: int) -> Array | Rules:
@@ -75,44 +73,6 @@ def _sides(found: Itemsets, splits: Array, quota: Quota) -> Rules:
     _write_sides(found.items.offsets, found.items.values, found.counts, splits, offsets, items, counts)
     antecedents, consequents = (Lists(offsets[side], items[side, : offsets[side, -1]]) for side in (0, 1))
     return Rules(antecedents, consequents, counts)
-
-
-@kernel
-def _hash(items: Array, start: int, members: int) -> int:
-    """Of the items from `start` on whose bits are set in `members`. It has 31 bits."""
-    state = np.uint64(0)
-    while members:
-        state = (state + np.uint64(items[start + trailing_zeros(members)] + 1)) * np.uint64(0x9E3779B97F4A7C15)
-        state ^= state >> np.uint64(32)
-        members &= members - 1
-    return int(np.int64(state >> np.uint64(33)))
-
-
-@kernel
-def _fill_slots(offsets: Array, items: Array, slots: Array) -> None:
-    for each in range(len(offsets) - 1):
-        hashed = _hash(items, offsets[each], (1 << (offsets[each + 1] - offsets[each])) - 1)
-        place = hashed & (len(slots) - 1)
-        while slots[place]:
-            place = (place + 1) & (len(slots) - 1)
-        slots[place] = hashed << 32 | (each + 1)
-
-
-@kernel
-def _find(offsets: Array, items: Array, slots: Array, start: int, members: int) -> int:
-    """The itemset that is this subset of another, or -1."""
-    hashed = _hash(items, start, members)
-    place = hashed & (len(slots) - 1)
-    while slots[place]:
-        each = (slots[place] & 0xFFFFFFFF) - 1
-        if slots[place] >> 32 == hashed and offsets[each + 1] - offsets[each] == popcount(members):
-            rest, at = members, offsets[each]
-            while rest and items[at] == items[start + trailing_zeros(rest)]:
-                rest, at = rest & (rest - 1), at + 1
-            if rest == 0:
-                return int(each)
-        place = (place + 1) & (len(slots) - 1)
-    return -1
 
 
 @kernel
@@ -146,11 +106,11 @@ def _choose(
             place -= 1
             if not is_allowed or popcount(members) == size:
                 continue
-            other = _find(offsets, items, slots, start, ((1 << size) - 1) ^ members)
+            other = find(offsets, items, slots, start, ((1 << size) - 1) ^ members)
             antecedent = counts[other] if other >= 0 else rest_counts[each]
             if counts[each] / antecedent < min_confidence:
                 continue
-            consequent = counts[_find(offsets, items, slots, start, members)]
+            consequent = counts[find(offsets, items, slots, start, members)]
             if counts[each] * total / (antecedent * consequent) >= min_lift:
                 if used == len(splits) or used == most:
                     return FULL, used + 1
