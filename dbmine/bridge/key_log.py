@@ -57,7 +57,7 @@ class KeyLog:
             is_full = self._waiting_bytes > self._block_bytes
         if is_full:
             self._write_block()
-        return -1 - first - is_new.cumsum(dtype=np.int32)
+        return np.asarray(-1 - first - is_new.cumsum(dtype=np.int32))
 
     def _write_block(self) -> None:
         with self._lock:
@@ -113,7 +113,7 @@ class KeyLog:
         if is_logged.all():
             places = -2 - codes
             first = int(places.min())
-            return np.take(self._codes[first : int(places.max()) + 1], places - first)
+            return np.asarray(self._codes[first : int(places.max()) + 1].take(places - first))
         final: Array = self._earlier.take(codes, mode="clip")
         if is_logged.any():
             final[is_logged] = self.final_codes(codes[is_logged])

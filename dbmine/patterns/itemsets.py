@@ -88,14 +88,14 @@ class Miner(Mining):
 
     def _search(self, roots: tuple[int, int], quota: Quota, goal: Goal) -> Array:
         def write(tree: Array) -> tuple[int, int]:
-            patience = math.inf if self._estimate or len(goal.best) else float(_TRIES_UNCHECKED)
-            own = goal._replace(most=quota.left, best=goal.best.copy(), patience=patience, tried=np.zeros(1))
-            self._refuse_if_endless(goal.kind)
-            outcome = self._run(own, roots, quota, tree)
-            if own.tried[0] <= patience:
-                return outcome
-            self._estimate_tries(goal, quota, tree)
-            return write(tree)
+            while True:  # not by recursion: a closure that names itself would keep the index alive
+                patience = math.inf if self._estimate or len(goal.best) else float(_TRIES_UNCHECKED)
+                own = goal._replace(most=quota.left, best=goal.best.copy(), patience=patience, tried=np.zeros(1))
+                self._refuse_if_endless(goal.kind)
+                outcome = self._run(own, roots, quota, tree)
+                if own.tried[0] <= patience:
+                    return outcome
+                self._estimate_tries(goal, quota, tree)
 
         return quota.fill(write, 3)
 
