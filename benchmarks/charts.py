@@ -2,10 +2,12 @@
 
 import sys
 import tempfile
+import time
+import timeit
 from pathlib import Path
 
 import matplotlib
-from harness import best_seconds, print_table
+from harness import print_table
 from matplotlib.figure import Figure
 
 import dbmine
@@ -46,9 +48,13 @@ CASES = {
 }
 
 
+def cpu_seconds(job):
+    return min(timeit.repeat(job, timer=time.process_time, repeat=3, number=1))
+
+
 def timings(con, folder, relation, options, peer):
     def ours(suffix):
-        return best_seconds(
+        return cpu_seconds(
             lambda: con.execute(f"CALL chart(?, ?{options})", [relation, f"{folder}/a.{suffix}"]).fetchall()
         )
 
@@ -57,7 +63,7 @@ def timings(con, folder, relation, options, peer):
         peer(figure.subplots(), con.sql(f"FROM {relation}").fetchnumpy())
         figure.savefig(Path(folder, "b.png"))
 
-    return [f"{ours('svg'):.2f}", f"{ours('png'):.2f}", f"{best_seconds(theirs):.2f}" if peer else ""]
+    return [f"{ours('svg'):.2f}", f"{ours('png'):.2f}", f"{cpu_seconds(theirs):.2f}" if peer else ""]
 
 
 def main(rows):
@@ -66,7 +72,7 @@ def main(rows):
     con.execute("CREATE TABLE curve AS FROM roc_curve('points', 'bought')")
     with tempfile.TemporaryDirectory() as folder:
         print_table(
-            [f"Seconds for {rows:,} rows", "SVG", "PNG", f"Matplotlib {matplotlib.__version__}, PNG"],
+            [f"CPU seconds for {rows:,} rows", "SVG", "PNG", f"Matplotlib {matplotlib.__version__}, PNG"],
             ([name, *timings(con, folder, *case)] for name, case in CASES.items()),
         )
 
