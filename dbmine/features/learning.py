@@ -11,6 +11,7 @@ from dbmine.features.parsing import are_numbers, refuse_commas
 from dbmine.features.raw import RawColumn, RawTable
 from dbmine.features.types import enum_labels
 from dbmine.runtime import Array, Work
+from dbmine.runtime.disk import pieces_of
 from dbmine.runtime.kernel import summing_kernel
 
 MAX_LEVELS = 1000
@@ -32,29 +33,36 @@ def learn_encoding(raw: RawTable, work: Work, *, keep_all: bool = False, skip: C
     return Encoding(tuple(feature for feature in found if feature))
 
 
-def _with_moments(feature: Feature, values: Array) -> tuple[Feature, bool]:
+def _with_moments(feature: Feature, raw: RawColumn) -> tuple[Feature, bool]:
     """The feature with the mean and scale of its encoded values, and whether those vary."""
-    count, mean, deviation, missing = _moments(np.ascontiguousarray(values))
-    varies = deviation > 0 or 0 < count < len(values)
+    count, mean, squares, missing = 0, 0.0, 0.0, 0
+    for piece in raw.pieces():
+        own_count, own_mean, own_squares, own_missing = _moments(np.ascontiguousarray(feature.encode(piece)))
+        share, shift = own_count / max(count + own_count, 1), own_mean - mean
+        squares += own_squares + (shift * shift * count * share if count else 0.0)
+        count, mean, missing = count + own_count, mean + shift * share, missing + own_missing
+    deviation = math.sqrt(squares / max(count, 1))
+    varies = deviation > 0 or 0 < count < len(raw.values)
     mean, scale = mean if math.isfinite(mean) else 0.0, deviation if 0 < deviation < math.inf else 1.0
     return replace(feature, mean=mean, scale=scale, has_missing=missing > 0), varies
 
 
 def _learn(raw: RawColumn) -> tuple[Feature, bool]:
     if raw.family == "boolean":
-        counts = np.array([np.count_nonzero(raw.values == truth) for truth in (0, 1)])
+        counts = np.array([sum(np.count_nonzero(own == truth) for own in pieces_of(raw.values)) for truth in (0, 1)])
         levels = [text for text, count in zip(("false", "true"), counts, strict=True) if count]
         return _category(raw, levels, counts.sum() < len(raw.values), is_whole=True)
     if raw.family == "ordinal":
-        ordinal = Feature(raw.name, "ENUM", "ordinal", tuple(enum_labels(raw.type)))
-        return _with_moments(ordinal, ordinal.encode(raw))
+        return _with_moments(Feature(raw.name, "ENUM", "ordinal", tuple(enum_labels(raw.type))), raw)
     number = Feature(raw.name, raw.type, "number")
     if raw.texts is None:
-        return _with_moments(number, raw.values)
-    counts = np.bincount(raw.values + 1, minlength=len(raw.texts) + 1)
+        return _with_moments(number, raw)
+    counts = np.zeros(len(raw.texts) + 1, np.int64)
+    for codes in pieces_of(raw.values):
+        counts += np.bincount(codes + 1, minlength=len(counts))
     nulls, seen = counts[0], np.flatnonzero(counts[1:])
     if _are_numbers(raw, seen):
-        return _with_moments(number, number.encode(raw))
+        return _with_moments(number, raw)
     refuse_commas(raw.name, raw.texts)
     kept = seen if len(seen) <= _FEW_LEVELS else seen[counts[1:][seen] > 1]
     kept = np.sort(kept[np.argsort(-counts[1:][kept], kind="stable")[:MAX_LEVELS]])
@@ -77,7 +85,7 @@ def _are_numbers(raw: RawColumn, seen: Array) -> bool:
 
 @summing_kernel
 def _moments(values: Array) -> tuple[int, float, float, int]:
-    """How many values are finite, their mean and standard deviation, and how many are NaN."""
+    """How many values are finite, their mean and summed squared deviations, and how many are NaN."""
     origin = 0.0
     for value in values:
         if np.isfinite(value):
@@ -92,4 +100,4 @@ def _moments(values: Array) -> tuple[int, float, float, int]:
         total += difference
         squares += difference * difference
     shift = total / max(count, 1)
-    return count, origin + shift, np.sqrt(max(squares / max(count, 1) - shift * shift, 0.0)), missing
+    return count, origin + shift, max(squares - shift * total, 0.0), missing

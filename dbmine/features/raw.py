@@ -1,6 +1,6 @@
 """Columns as they arrive, before anything has been learned from them."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from dbmine.features.types import Family, family_of
 from dbmine.runtime import Array, InputError
+from dbmine.runtime.disk import blocks
 from dbmine.runtime.quoting import literal
 
 Derived = TypeVar("Derived")
@@ -15,7 +16,10 @@ Derived = TypeVar("Derived")
 
 @dataclass
 class RawColumn:
-    """Numbers, or else `texts`: an Arrow array that `values` indexes, with -1 for NULL."""
+    """Numbers, or else `texts`: an Arrow array that `values` indexes, with -1 for NULL.
+
+    `values` is a `DiskArray` if its relation has spilled. Then `take` a block or a sample before anything else.
+    """
 
     name: str
     type: str
@@ -29,6 +33,9 @@ class RawColumn:
 
     def take(self, rows: Array | slice) -> "RawColumn":
         return replace(self, values=self.values[rows])
+
+    def pieces(self) -> Iterator["RawColumn"]:
+        return map(self.take, blocks(len(self.values)))
 
     def derived(self, key: object, derive: Callable[[Any], Derived]) -> Derived:
         """Something made from `texts` alone, kept for all folds and pieces of the column."""

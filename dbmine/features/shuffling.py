@@ -6,34 +6,59 @@ from typing import Any
 import numpy as np
 
 from dbmine.runtime import Array, Work
+from dbmine.runtime.disk import DiskArray, blocks, is_on_disk, joined, pieces_of
 from dbmine.runtime.kernel import folded_product, kernel, prefetch
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _SALT = np.uint64(0xD6E8FEB86659FD93)
 _PIECE_ROWS = 1 << 15
+_BYTES_A_KEY = 28
 
 
-def row_keys(count: int, columns: Sequence[Array], seed: int, work: Work) -> Array:
+def row_keys(count: int, columns: Sequence[Any], seed: int, work: Work) -> Any:
     """A random uint64 for each row. Sorting by it shuffles the rows the same way whatever order they had.
 
-    Identical rows get different keys, which go to them in their order.
+    Identical rows get different keys, which go to them in their order. The keys wait on disk if the columns do.
     """
-    keys = np.full(count, (seed * int(_MULTIPLIER) + 1) % 2**64, np.uint64)
+    on_disk = any(map(is_on_disk, columns))
+    hashes: Any = DiskArray(np.uint64, work) if on_disk else np.empty(count, np.uint64)
 
-    def hash_piece(start: int) -> None:
-        piece = slice(start, start + _PIECE_ROWS)
+    def hash_piece(piece: slice) -> None:
+        own = np.full(piece.stop - piece.start, (seed * int(_MULTIPLIER) + 1) % 2**64, np.uint64)
         for column in columns:
-            _mix_in(keys[piece], np.ascontiguousarray(column[piece], np.float64))
+            _mix_in(own, np.ascontiguousarray(column[piece], np.float64))
+        hashes[piece] = own
 
-    work.map(hash_piece, range(0, count, _PIECE_ROWS))
-    _separate(keys, np.zeros(1 << (3 * count // 2).bit_length(), np.uint32))
-    return keys
+    work.map(hash_piece, list(blocks(count, _PIECE_ROWS)))
+    return _separated_on_disk(hashes, work) if on_disk else _separated(hashes, work)
 
 
-def rows_with_least(keys: Array, size: int) -> Array:
+def rows_with_least(keys: Any, size: int) -> Array:
     """A sample of `size` rows, or all of them, in the order of their keys."""
-    likely = np.flatnonzero(keys < np.uint64(min(int(2**64 * (2 * size + 64) / max(len(keys), 1)), 2**64 - 1)))
+    bound = np.uint64(min(int(2**64 * (2 * size + 64) / max(len(keys), 1)), 2**64 - 1))
+    found = [block.start + np.flatnonzero(keys[block] < bound) for block in blocks(len(keys))]
+    likely = np.concatenate([np.empty(0, np.int64), *found])
     return likely[np.argsort(keys[likely])[:size]]
+
+
+def _separated(hashes: Array, work: Work) -> Array:
+    work.need(_BYTES_A_KEY * len(hashes))
+    _separate(hashes, np.zeros(1 << (3 * len(hashes) // 2).bit_length(), np.uint32))
+    return hashes
+
+
+def _separated_on_disk(hashes: DiskArray, work: Work) -> DiskArray:
+    """A share of the hashes at a time, so that equal ones meet."""
+    keys: DiskArray = joined(pieces_of(hashes), hashes[:0], work, on_disk=True)
+    shares = 1 << int(_BYTES_A_KEY * len(hashes) // work.spill_bytes).bit_length()
+    for share in range(shares):
+        work.progress(share, shares, "passes for random keys")
+        own = _separated(np.concatenate([piece[piece & (shares - 1) == share] for piece in pieces_of(hashes)]), work)
+        for block in blocks(len(hashes)):
+            places, piece = np.flatnonzero(hashes[block] & (shares - 1) == share), keys[block]
+            piece[places], own = own[: len(places)], own[len(places) :]
+            keys[block] = piece
+    return keys
 
 
 def generator(seed: int, *path: int) -> np.random.Generator:

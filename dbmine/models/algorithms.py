@@ -21,12 +21,14 @@ class Algorithm:
 
     Rows come in the order of their random keys, unless the algorithm takes `any_order`, which saves sorting a large
     table. One that `takes_bags` gets text features as sparse word counts, and any other a few words as numbers.
+    `train` gives one that `spills` a large table's columns, target, weights and keys as `DiskArray`s.
     """
 
     path: str
     only: Task | None = None
     any_order: bool = False
     takes_bags: bool = False
+    spills: bool = False
 
     @property
     def learn(self) -> Callable[..., "Shape"]:
@@ -34,7 +36,7 @@ class Algorithm:
 
 
 ALGORITHMS = {
-    "baseline": Algorithm("constant:baseline", any_order=True),
+    "baseline": Algorithm("constant:baseline", any_order=True, spills=True),
     # Trees
     "boosting": Algorithm("trees.boosting:boosting", any_order=True),
     "cart": Algorithm("trees.cart:cart", any_order=True),

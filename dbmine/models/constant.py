@@ -10,6 +10,7 @@ from dbmine.features.encoding import Encoded, Encoding
 from dbmine.models.shape import Shape, Training
 from dbmine.models.stored import Stored
 from dbmine.runtime import Array
+from dbmine.runtime.disk import blocks
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,10 @@ class Constant(Shape):
 
 def baseline(training: Training) -> Shape:
     """The share of each class, or the mean: what any model has to beat."""
-    weights = training.weights_or_ones
-    if training.classes:
-        return Constant(np.bincount(training.target, weights, training.classes) / weights.sum())
-    return Constant(np.array([np.average(training.target, weights=weights)]))
+    sums, total = np.zeros(training.classes or 1), 0.0
+    for block in blocks(len(training)):
+        target = training.target[block]
+        weights = np.ones(len(target)) if training.weights is None else training.weights[block]
+        sums += np.bincount(target, weights, training.classes) if training.classes else np.sum(target * weights)
+        total += weights.sum()
+    return Constant(sums / total)

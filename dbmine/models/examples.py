@@ -18,13 +18,14 @@ from dbmine.models.model import Model
 from dbmine.models.training_feeds import NO_CLASSES, class_type, planned_task, target_column
 from dbmine.runtime import Array, InputError
 from dbmine.runtime.arguments import check_options
+from dbmine.runtime.disk import pieces_of, transformed
 
 MAX_CLASSES = 1000
 _AMBIGUOUS_VALUES = 20
 
 
-def read_examples(context: Context, t: Rows, order: Array | None = None) -> tuple[Problem, Examples, Array]:
-    """Also returns which rows of `t` the examples are. Identical rows get their random keys in the given `order`."""
+def read_examples(context: Context, t: Rows, order: Array | None = None) -> tuple[Problem, Examples, Any]:
+    """With an `order`, identical rows get their random keys in it, and what is left of it says which rows were used."""
     if len(t) == 0:
         raise InputError("t has no row with a target, so there is nothing to learn from")
     call, column = context.call, target_column(context.call)
@@ -41,12 +42,14 @@ def read_examples(context: Context, t: Rows, order: Array | None = None) -> tupl
     keep_all = call.arguments.get("features") is not None
     problem = Problem(column.name, target_type, classes, _positive(context, classes), seed, keep_all, texts)
     examples = Examples(raw, target, _weights(context, t))
-    is_used = ~np.isnan(target) if examples.weights is None else ~np.isnan(target) & (examples.weights > 0)
-    rows = np.flatnonzero(is_used) if order is None else order[is_used[order]]
-    if order is not None or len(rows) < len(t):
-        examples = examples.take(rows)
+    weights = [] if examples.weights is None else [examples.weights]
+    is_used = transformed(lambda own, weight=1: ~np.isnan(own) & (weight > 0), context.work, target, *weights)
+    if order is not None:
+        examples = examples.take(order := order[is_used[order]])
+    elif not all(own.all() for own in pieces_of(is_used)):
+        examples = examples.where(is_used, context.work)
     _check_learnable(context, problem, examples)
-    return problem, examples.with_keys(seed, context.work), rows
+    return problem, examples.with_keys(seed, context.work), order
 
 
 def options_for(algorithm: str, params: dict[str, Any] | str | None, argument: str = "params") -> dict[str, Any]:
@@ -107,20 +110,20 @@ def _class_texts(context: Context, whole_table: bool = False) -> tuple[str, ...]
     return tuple(repr(float(np.float32(text))) for text in texts) if is_widened else tuple(texts)
 
 
-def _values(context: Context, t: Rows) -> Array:
+def _values(context: Context, t: Rows) -> Any:
     column, values = target_column(context.call), t["target"]
     if "target" in context.keys:
         texts = context.keys["target"].texts()
         if is_textual(column.type) and (kinds := are_numbers(texts)).min() < 0:
             example = literal(texts[int(kinds.argmin())].as_py()[:40])
             raise InputError(f"regression needs numbers, but target '{column.name}' holds {example}")
-        values = parse(texts, "number")[values]
+        values = transformed(parse(texts, "number").take, context.work, values)
     _check_finite(column.name, values)
-    return np.asarray(values, np.float64)
+    return values
 
 
 def _check_finite(name: str, values: Array) -> None:
-    if (np.abs(values) > 1e150).any():
+    if any((np.abs(own) > 1e150).any() for own in pieces_of(values)):
         raise InputError(f"target '{name}' holds an infinite or huge value. Filter it out in a subquery")
 
 
@@ -135,7 +138,7 @@ def _positive(context: Context, classes: tuple[str, ...]) -> str | None:
 
 def _weights(context: Context, t: Rows) -> Array | None:
     weights: Array | None = t.columns.get("weight")
-    if weights is not None and not ((weights >= 0) & (weights < 1e150)).all():
+    if weights is not None and not all(((own >= 0) & (own < 1e150)).all() for own in pieces_of(weights)):
         name = context.call.arguments["weight"]
         raise InputError(f"weight '{name}' must be a finite number of 0 or more in every row, and not NULL")
     return weights

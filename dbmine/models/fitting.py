@@ -15,6 +15,7 @@ from dbmine.models.distributions import SAMPLE_ROWS, Distribution
 from dbmine.models.model import Model, Part
 from dbmine.models.shape import Shape, Training
 from dbmine.runtime import Array, Work
+from dbmine.runtime.disk import is_on_disk, pieces_of, transformed
 
 _ALWAYS_SORTED_ROWS = 100_000  # up to here sorting is cheap, and makes even the rounding repeat
 
@@ -48,6 +49,16 @@ class Examples:
             self.raw.take(rows), self.target[rows], weights, self.keys[rows] if len(self.keys) else self.keys
         )
 
+    def where(self, is_kept: Any, work: Work) -> "Examples":
+        """For examples without keys, which may wait on disk."""
+
+        def kept(column: Any) -> Any:
+            return transformed(lambda own, flags: own[flags], work, column, is_kept)
+
+        target, weights = kept(self.target), None if self.weights is None else kept(self.weights)
+        columns = [replace(column, values=kept(column.values)) for column in self.raw.columns.values()]
+        return Examples(RawTable(len(target), columns), target, weights)
+
     def with_keys(self, seed: int, work: Work) -> "Examples":
         columns = [column.values for column in self.raw.columns.values()]
         columns += [self.target] if self.weights is None else [self.target, self.weights]
@@ -65,9 +76,8 @@ def fit(
 ) -> Model:
     """`examples` has keys. A `monitored` model also keeps its training distributions."""
     method = ALGORITHMS[algorithm]
-    if (not method.any_order or len(examples) <= _ALWAYS_SORTED_ROWS) and (
-        examples.keys[1:] < examples.keys[:-1]
-    ).any():
+    is_sorted_first = not is_on_disk(examples.keys) and (not method.any_order or len(examples) <= _ALWAYS_SORTED_ROWS)
+    if is_sorted_first and (examples.keys[1:] < examples.keys[:-1]).any():
         work.need(8 * len(examples) * (len(examples.raw.columns) + 3))
         examples = examples.take(np.argsort(examples.keys))
     training, seen = prepare(problem, examples, method.takes_bags, work)
@@ -83,8 +93,9 @@ def prepare(problem: Problem, examples: Examples, takes_bags: bool, work: Work) 
     """The rows encoded, and which of the problem's classes they hold."""
     target, seen = examples.target, np.empty(0, int)
     if problem.classes:
-        seen = np.flatnonzero(np.bincount(target, minlength=len(problem.classes)))
-        target = target if len(seen) == len(problem.classes) else np.searchsorted(seen, target).astype(np.int32)
+        seen = np.flatnonzero(sum(np.bincount(own, minlength=len(problem.classes)) for own in pieces_of(target)))
+        if len(seen) < len(problem.classes):
+            target = transformed(lambda own: np.searchsorted(seen, own).astype(np.int32), work, target)
     encoding = learn_encoding(examples.raw, work, keep_all=problem.keep_all, skip=problem.text_features)
     if problem.text_features:
         from dbmine.features.words import learn_bag, learn_words
@@ -100,8 +111,9 @@ def prepare(problem: Problem, examples: Examples, takes_bags: bool, work: Work) 
 
 
 def _shape(training: Training, algorithm: str, options: dict[str, Any]) -> Shape:
-    if (training.target == training.target[0]).all():
-        return Constant(np.array([1.0 if training.classes else training.target[0]]))
+    first = training.target[:1]
+    if all((own == first).all() for own in pieces_of(training.target)):
+        return Constant(np.ones(1) if training.classes else first.copy())
     if not training.encoding.columns:
         return baseline(training)
     return ALGORITHMS[algorithm].learn(training, **options)

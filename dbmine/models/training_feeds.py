@@ -52,7 +52,12 @@ def training_feeds(call: Call, *roles: str) -> dict[str, Feed]:
     return feeds | feeds_of(feature_columns(call, "t", "target", "weight", *roles), "t")
 
 
-Table = Annotated[Rows, Reads(training_feeds), "One row a case."]
+def _spills(call: Call) -> bool:
+    is_train = call.function.name == "train" and not call.arguments["text_features"]
+    return is_train and ALGORITHMS[call.arguments["algorithm"]].spills
+
+
+Table = Annotated[Rows, Reads(training_feeds, spills=_spills), "One row a case."]
 Target = Annotated[str, "The column to predict. Rows where it is NULL are left out."]
 AlgorithmArgument = Annotated[AlgorithmName, "How to learn."]
 TaskArgument = Annotated[Task | None, "By default the target's type and the algorithm decide."]

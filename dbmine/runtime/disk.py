@@ -5,7 +5,7 @@ import os
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 
 import numpy as np
@@ -54,7 +54,16 @@ class DiskArray:
     def nbytes(self) -> int:
         return self._length * int(self.dtype.itemsize)
 
-    def __getitem__(self, rows: slice) -> Array:
+    def __getitem__(self, rows: slice | Array) -> Array:
+        """Row numbers, as for a sample, cost one pass."""
+        if not isinstance(rows, slice):
+            order, found = np.argsort(rows), np.empty(len(rows), self.dtype)
+            rising = rows[order]
+            for block in blocks(self._length):
+                own = slice(*np.searchsorted(rising, [block.start, block.stop]))
+                if own.start < own.stop:
+                    found[order[own]] = self[block][rising[own] - block.start]
+            return found
         start, end, _ = rows.indices(self._length)
         values = np.empty(max(end - start, 0), self.dtype)
         with self._lock:
@@ -95,6 +104,18 @@ def blocks(count: int, size: int | None = None) -> Iterator[slice]:
 
 def is_on_disk(column: Any) -> bool:
     return isinstance(column.values if isinstance(column, Lists) else column, DiskArray)
+
+
+def pieces_of(column: Any) -> Iterator[Array]:
+    return (column[block] for block in blocks(len(column)))
+
+
+def transformed(change: Callable[..., Any], work: Work, *columns: Any) -> Any:
+    """`change` of the columns, which treats each row by itself. It waits on disk if one of them does."""
+    if not any(map(is_on_disk, columns)):
+        return change(*columns)
+    pieces = (change(*(column[block] for column in columns)) for block in blocks(len(columns[0])))
+    return joined(pieces, change(*(column[:0] for column in columns)), work, on_disk=True)
 
 
 def joined(pieces: Iterable[Any], empty: Any, work: Work, *, on_disk: bool) -> Any:
