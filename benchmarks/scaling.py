@@ -30,7 +30,7 @@ def two_workers() -> Iterator[str]:
     """The address of a scheduler with two worker processes of one thread each, on loopback."""
     from distributed import LocalCluster
 
-    quiet = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}, "dashboard": False}
+    quiet = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **quiet) as cluster:
         yield cluster.scheduler_address
 

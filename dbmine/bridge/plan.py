@@ -16,7 +16,7 @@ from dbmine.bridge.wire import Wire, wire_of
 from dbmine.runtime import InputError
 from dbmine.runtime.quoting import builtin, identifier, literal, relation_sql
 
-SETTINGS = ("threads", "memory_limit", "temp_directory", "enable_external_access")
+SETTINGS = ("threads", "memory_limit", "temp_directory", "max_temp_directory_size", "enable_external_access")
 
 
 def plan(spec_text: str) -> str:

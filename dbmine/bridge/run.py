@@ -43,6 +43,7 @@ class Run:
             _parse_size(environment["memory_limit"]),
             call.arguments.get("max_results", sys.maxsize),
             spill_directory=environment["temp_directory"] or None if may_reach_out else None,
+            disk_limit=_parse_size(environment["max_temp_directory_size"]),
             cluster=call.database.cluster if may_reach_out else None,
         )
         self.problem: str | None = None

@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import tempfile
 import threading
 import weakref
@@ -11,9 +12,12 @@ from typing import IO, Any
 import numpy as np
 
 from dbmine.runtime.arrays import Array, Lists, offsets_of
+from dbmine.runtime.errors import InputError
 from dbmine.runtime.work import Work
 
 BLOCK_ROWS = 1 << 20
+_DISK_STEP_BYTES = 16 << 20
+_SPARE_DISK_BYTES = 256 << 20  # left for the database itself
 
 
 class _HeldFile(io.BytesIO):
@@ -25,13 +29,36 @@ class _HeldFile(io.BytesIO):
         return super().write(data)
 
 
+class _CountedFile(io.BufferedRandom):
+    """Fails before the call's files pass their limit, or nearly fill the disk."""
+
+    def __init__(self, folder: str, work: Work) -> None:
+        self._folder, self._work, self._size = folder, work, 0
+        with tempfile.TemporaryFile(dir=folder) as nameless:
+            super().__init__(io.FileIO(os.dup(nameless.fileno()), "r+"))
+
+    def write(self, data: Any) -> int:
+        if (growth := self.tell() + memoryview(data).nbytes - self._size) > 0:
+            growth = max(growth, min(self._size // 8, _DISK_STEP_BYTES))  # so that most writes skip this
+            self._size += growth
+            self._work.hold_disk(growth)
+            if shutil.disk_usage(self._folder).free < growth + _SPARE_DISK_BYTES:
+                raise InputError(f"the disk of {self._folder} is full. SET temp_directory to one with more room")
+        return super().write(data)
+
+    def close(self) -> None:
+        self._work.hold_disk(-self._size)
+        self._size = 0
+        super().close()
+
+
 def scratch_file(work: Work) -> IO[bytes]:
     """A new nameless file, or memory that stands in for one where the connection may not write files."""
     if (directory := work.spill_directory) is None:
         return _HeldFile(work)
     # DuckDB makes its temp directory only when it spills, and removes it only if it made it.
     folder = directory if os.path.isdir(directory) else os.path.dirname(os.path.abspath(directory))
-    return tempfile.TemporaryFile(dir=folder if os.access(folder, os.W_OK) else None)
+    return _CountedFile(folder if os.access(folder, os.W_OK) else tempfile.gettempdir(), work)
 
 
 class DiskArray:

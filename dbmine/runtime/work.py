@@ -33,11 +33,14 @@ class Work:
         max_results: int = MAX_RESULTS,
         *,
         spill_directory: str | None = None,
+        disk_limit: int = 2**62,
         cluster: "Cluster | None" = None,
     ) -> None:
         self.name = name
         self.spill_directory = spill_directory
         self.cluster = cluster
+        self._disk_limit = disk_limit
+        self._disk_bytes = 0
         self._cleanups: list[Callable[[], object]] = []
         self._threads = threads
         self._in_task = threading.local()
@@ -48,7 +51,7 @@ class Work:
         self._counting_groups = False
         self._held_bytes = 0
         self._rows_returned = 0
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # a file may be collected, and give its bytes back, at any time
         self._pool: ThreadPoolExecutor | None = None
 
     @property
@@ -105,6 +108,15 @@ class Work:
         with self._lock:
             self.need(size)
             self._held_bytes += size
+
+    def hold_disk(self, size: int) -> None:
+        """Count bytes of spill files, or give them back."""
+        with self._lock:
+            self._disk_bytes += size
+        if size > 0 and self._disk_bytes > self._disk_limit:
+            raise InputError(
+                f"needs over {self._disk_limit / 1e6:,.0f} MB of disk. Raise max_temp_directory_size or pass fewer rows"
+            )
 
     def release(self, size: int) -> None:
         with self._lock:

@@ -42,13 +42,14 @@ def test_refused_arguments(annotation, given, message):
     assert str(raised.value) == f"x must be {message}"
 
 
-def test_past_the_memory_limit_the_call_fails_early_and_the_connection_goes_on(sql):
-    sql("SET memory_limit = '40MB'")
+@pytest.mark.parametrize(
+    ("function", "mend"), [("link_traps", "SET memory_limit"), ("pagerank", "Raise max_temp_directory_size")]
+)
+def test_past_the_limits_the_call_fails_early_and_the_connection_goes_on(sql, function, mend):
+    sql("SET memory_limit = '40MB'; SET max_temp_directory_size = '50MB'")
     endless = "(SELECT range % 1000 AS source, range % 7 AS target FROM range(1000000000000))"
-    with pytest.raises(
-        duckdb.InvalidInputException, match=r"^Invalid Input Error: pagerank: needs .* SET memory_limit"
-    ):
-        sql("FROM pagerank(?)", endless)
+    with pytest.raises(duckdb.InvalidInputException, match=rf"^Invalid Input Error: {function}: needs .* {mend}"):
+        sql(f"FROM {function}(?)", endless)
     assert len(sql("FROM pagerank('(SELECT 1 AS source, 2 AS target)')")) == 2
 
 

@@ -54,6 +54,14 @@ def test_files_go_after_an_error(sql, spill_files):
     assert spill_files() == []
 
 
+def test_it_stops_before_the_disk_is_full(sql, spill_files, monkeypatch):
+    monkeypatch.setattr(disk, "_SPARE_DISK_BYTES", 2**60)
+    sql(f"{TABLE}; SET memory_limit = '30MB'")
+    with pytest.raises(duckdb.InvalidInputException, match=r"totals: the disk of .* is full. SET temp_directory"):
+        sql("FROM totals('t')")
+    assert spill_files() == []
+
+
 def test_without_files_it_refuses(sql):
     sql(f"{TABLE}; SET memory_limit = '12MB'; SET enable_external_access = false")
     with pytest.raises(duckdb.InvalidInputException, match=r"totals: needs at least .* memory_limit"):
