@@ -11,6 +11,7 @@ import numpy as np
 from dbmine.models.shape import Training
 from dbmine.models.trees.bins import Bins, bin_rows
 from dbmine.models.trees.nodes import MAX_DEPTH, Nodes
+from dbmine.models.trees.pacing import Stalled, rounds_of
 from dbmine.models.trees.sampling import folds_of, held_out
 from dbmine.models.trees.shape import Link, Trees
 from dbmine.runtime import Array, InputError, Range, Work
@@ -71,15 +72,10 @@ def boosting(
     rows = lightgbm.Dataset(
         _matrix(bins, order, work), labels[order], weight=weights, categorical_feature=categories, params=settings
     )
-    is_large = count * max(width // 8, 1) > _CROSS_VALIDATED_ROWS
-    if n_estimators is None and is_large and (is_held := held_out(training)).any():
-        [booster], rounds = _stopped_early(rows, settings, [is_held[order]], most_rounds, work)
-    else:
-        rounds = n_estimators or _cross_validated_rounds(rows, settings, training, order, most_rounds)
-        booster = lightgbm.Booster(settings, rows)
-        for done in range(rounds):
-            work.progress(done, rounds, "rounds")
-            booster.update()
+    try:
+        booster, rounds = _boosted(rows, settings, training, order, n_estimators, most_rounds)
+    except Stalled:
+        booster, rounds = _boosted(rows, {**settings, "num_threads": 1}, training, order, n_estimators, most_rounds)
     nodes, values = converted(booster.dump_model(rounds)["tree_info"], bins)
     values *= scale
     values[nodes.leaves < nodes.sizes[0]] += origin
@@ -136,6 +132,19 @@ def _matrix(bins: Bins, order: Array, work: Work) -> Array:
     return matrix
 
 
+def _boosted(
+    rows: Any, settings: dict[str, Any], training: Training, order: Array, given: int | None, most: int
+) -> tuple[Any, int]:
+    """A booster, and how many of its rounds to keep."""
+    is_large = len(training) * max(settings["num_class"] // 8, 1) > _CROSS_VALIDATED_ROWS
+    if given is None and is_large and (is_held := held_out(training)).any():
+        [booster], rounds = _stopped_early(rows, settings, [is_held[order]], most, training.work)
+        return booster, rounds
+    rounds = given or _cross_validated_rounds(rows, settings, training, order, most)
+    booster = lightgbm.Booster(settings, rows)
+    return booster, max(rounds_of([booster], settings["num_threads"], rounds, training.work))
+
+
 def _cross_validated_rounds(rows: Any, settings: dict[str, Any], training: Training, order: Array, most: int) -> int:
     folds = folds_of(training, 4)[order]
     held = [folds == fold for fold in range(4) if (folds == fold).any()]
@@ -147,16 +156,13 @@ def _cross_validated_rounds(rows: Any, settings: dict[str, Any], training: Train
 def _stopped_early(rows: Any, settings: dict[str, Any], held: list[Array], most: int, work: Work) -> tuple[Any, int]:
     """A booster for each set of held rows, and after how many rounds their loss on those rows was least."""
     boosters = [
-        lightgbm.Booster(settings, rows.subset(np.flatnonzero(~is_held))).add_valid(
-            rows.subset(np.flatnonzero(is_held)), "held"
+        lightgbm.Booster(settings, rows.subset(np.flatnonzero(~is_held), settings)).add_valid(
+            rows.subset(np.flatnonzero(is_held), settings), "held"
         )
         for is_held in held
     ]
     least, best = math.inf, 1
-    for done in range(1, most + 1):
-        work.progress(done, most, "rounds")
-        for booster in boosters:
-            booster.update()
+    for done in rounds_of(boosters, settings["num_threads"], most, work):
         loss = sum(booster.eval_valid()[0][2] for booster in boosters)
         if loss < least * (1 - math.copysign(1e-5, least)):
             least, best = loss, done

@@ -144,7 +144,7 @@ def _bootstrapped(
 
 def _shortened(shares: Array) -> Array:
     """Shares in whole millionths that still sum to 1, which take half the text."""
-    return np.diff((shares.cumsum(axis=1) * 1e6).round(), prepend=0) / 1e6
+    return np.asarray(np.diff((shares.cumsum(axis=1) * 1e6).round(), prepend=0) / 1e6)
 
 
 def _among_random(judge: Gain, tried: int, random: np.random.Generator) -> Chooser:

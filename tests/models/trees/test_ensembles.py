@@ -50,6 +50,19 @@ def test_boosting_stops_early_on_noise(table, fit, scored, count):
     assert scored("score").std() < 0.06
 
 
+def test_stalled_boosting_starts_again_on_one_thread(monkeypatch, sql, curved, fit):
+    params, threads, update = {"n_estimators": 3, "subsample": 0.5, "max_features": 0.5}, [], lightgbm.Booster.update
+    steady = fit("boosting", **params)
+    sql("SET threads = 2")
+    monkeypatch.setattr("dbmine.models.trees.boosting._CELLS_A_THREAD", 1)
+    monkeypatch.setattr("dbmine.models.trees.pacing.perf_counter", lambda: 1000 * len(threads))
+    monkeypatch.setattr(
+        lightgbm.Booster, "update", lambda own: threads.append(own.params["num_threads"]) or update(own)
+    )
+    assert fit("boosting", **params) == steady
+    assert threads == [2, 1, 1, 1]
+
+
 def test_boosting_keeps_the_digits_of_a_large_target(sql, fit, scored):
     sql("CREATE TABLE t AS SELECT i % 10 AS x, 1e12 + i % 10 AS y FROM range(500) r(i)")
     fit("boosting")
