@@ -2,6 +2,21 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+import dbmine
+
+
+@pytest.fixture(scope="module")
+def shared_con():
+    with dbmine.connect() as connection:
+        yield connection
+
+
+@pytest.fixture
+def con(shared_con):
+    """Connecting takes longer than most of these tests."""
+    yield shared_con
+    shared_con.execute("DROP TABLE IF EXISTS t; DROP TABLE IF EXISTS model; RESET threads")
+
 
 @pytest.fixture
 def load(con):

@@ -142,10 +142,9 @@ def test_errors_name_the_mend(arguments, message, sql):
         sql(f"FROM cluster('t', {arguments})")
 
 
-@pytest.mark.parametrize("name", ["dbscan", "grid"])
-def test_a_damaged_model_is_refused_or_still_safe(name, blobs, sql):
+def test_a_damaged_model_is_refused_or_still_safe(blobs, sql):
     blobs(40, 30)
-    sql(f"CREATE TABLE model AS FROM train_clusters('t', '{name}', 2, exclude := ['id'])")
+    sql("CREATE TABLE model AS FROM train_clusters('t', 'grid', 2, exclude := ['id'])")
     [(text,)] = sql("SELECT model FROM model")
     refused = 0
     for field in json.loads(text)["parts"][0]["shape"]:

@@ -6,10 +6,18 @@ import duckdb
 import numpy as np
 import pytest
 
+import dbmine
 from dbmine.clusters import grgpf
 
 SORTED = """CREATE VIEW t AS SELECT i * 4 // 800000 AS truth, truth * 9 + hash(i) / 4e18 AS x,
     truth % 2 * 9 + i % 5 AS y, i % 2 AS g FROM range(800000) r(i)"""
+
+
+@pytest.fixture
+def con():
+    """Its own, since a temp_directory that was used cannot be changed."""
+    with dbmine.connect() as connection:
+        yield connection
 
 
 @pytest.fixture

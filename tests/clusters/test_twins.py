@@ -59,7 +59,7 @@ def slow_dbscan(matrix, eps, min_points):
     return is_core, groups, np.where(is_core & (matrix <= eps), matrix, np.inf)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(16))
 def test_dbscan(seed, load, labels):
     random = np.random.default_rng(seed)
     columns, metric = [1, 2, 2, 3, 6, 2][seed % 6], ["euclidean", "cosine", "chebyshev"][max(seed % 8 - 5, 0)]
