@@ -1,7 +1,7 @@
 """One call of a table function: its checked arguments, and what it reads and returns given its inputs' columns."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -118,12 +118,16 @@ class Call:
     def outputs(self) -> Returns:
         if self.annotated:
             return self.own_outputs
-        taken = {name.lower() for name in self.own_outputs}
+        self.check_beside_groups(self.own_outputs)
+        groups = {column.name: KeyOf(GROUP_PREFIX + column.name) for column in self.group_columns}
+        return {**groups, **self.own_outputs}
+
+    def check_beside_groups(self, names: Iterable[str]) -> None:
+        """That the result can have the groups' columns and then these."""
+        taken = {name.lower() for name in names}
         for column in self.group_columns:
             if column.name.lower() in taken:
                 raise InputError(f"group_by column '{column.name}' is also a result column. Rename it in a subquery")
-        groups = {column.name: KeyOf(GROUP_PREFIX + column.name) for column in self.group_columns}
-        return {**groups, **self.own_outputs}
 
     def _own_inputs(self, relation: str) -> Iterator[Input]:
         schema = self.schemas[relation]

@@ -2,6 +2,7 @@
 
 import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 import duckdb
@@ -64,12 +65,10 @@ def _install(cursor: duckdb.DuckDBPyConnection, connection: duckdb.DuckDBPyConne
     create_udfs(cursor)
     cursor.execute(f"ATTACH ':memory:' AS __dbmine (READ_WRITE); CREATE MACRO __dbmine.token() AS {literal(token)}")
     # DuckDB takes a third of a millisecond to create a macro, so the two sets are made side by side.
-    prefix = threading.Thread(target=attach_prefix, args=(cursor, _macros("MACRO ", _TOKEN)))
-    prefix.start()
-    try:
+    with ThreadPoolExecutor(1) as beside:
+        prefix = beside.submit(attach_prefix, cursor, _macros("MACRO ", _TOKEN))
         connection.execute(_macros("TEMP MACRO ", literal(token)))
-    finally:
-        prefix.join()
+    prefix.result()
     return token
 
 

@@ -3,7 +3,7 @@
 from dbmine.bridge import Column
 from dbmine.charts.figure import Figure
 from dbmine.charts.request import ref
-from dbmine.prepare.plan import qualified
+from dbmine.runtime.quoting import qualified
 
 MOST_PANELS = 12
 

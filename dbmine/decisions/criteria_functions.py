@@ -24,10 +24,11 @@ from dbmine.bridge import (
     sql_function,
     table_function,
 )
-from dbmine.decisions.plans import POSITION, Groups, double, numbered
+from dbmine.decisions.plans import POSITION, Groups, numbered
 from dbmine.decisions.weights import column_weights, shares
 from dbmine.features.types import family_of, number_sql
 from dbmine.runtime import Array, InputError
+from dbmine.runtime.quoting import double
 
 _TIED_DIGITS = 12  # utilities that agree this far share a place
 

@@ -3,7 +3,8 @@
 from typing import Annotated
 
 from dbmine.bridge import Call, Key, Number, Range, Reads, Source, builtin, literal, sql_function
-from dbmine.decisions.plans import POSITION, Groups, double, numbered
+from dbmine.decisions.plans import POSITION, Groups, numbered
+from dbmine.runtime.quoting import double
 
 _CELL = {"option": Key("option"), "state": Key("state"), "payoff": Number()}
 _ROWS = "One row for each option in each state."

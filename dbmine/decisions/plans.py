@@ -3,13 +3,8 @@
 from collections.abc import Collection, Sequence
 
 from dbmine.bridge import Call, Source, builtin, identifier, literal
-from dbmine.runtime import InputError
 
 POSITION = "__dbmine_row"
-
-
-def double(value: float) -> str:
-    return f"'{value!r}'::DOUBLE"
 
 
 def shown(sql: str) -> str:
@@ -35,9 +30,7 @@ class Groups:
         return "".join(f"{source.ref(column)} AS {name}, " for name, column in self._columns.items())
 
     def restored(self, beside: Collection[str]) -> str:
-        for column in self._columns.values():
-            if column.name.lower() in beside:
-                raise InputError(f"group_by column '{column.name}' is also a result column. Rename it in a subquery")
+        self._call.check_beside_groups(beside)
         return "".join(f"{name} AS {identifier(column.name)}, " for name, column in self._columns.items())
 
     def window(self, *keys: str, order: str = "") -> str:

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 
 from dbmine.features.encoding import Feature
 from dbmine.features.types import SECONDS_A_DAY, number_sql
+from dbmine.runtime.quoting import double as double
 from dbmine.runtime.quoting import identifier, literal
 
 _EXACT_DIGITS = 16
@@ -17,15 +18,6 @@ _DATE_LITERALS = {
     "TIMESTAMP": "TIMESTAMP '{}'",
     "TIMESTAMP WITH TIME ZONE": "TIMESTAMPTZ '{}+00'",
 }
-
-
-def double(value: float) -> str:
-    """A DOUBLE literal. Without an exponent DuckDB would read a DECIMAL."""
-    if not math.isfinite(value):
-        return f"'{value}'::DOUBLE"
-    text = repr(float(value))
-    text = text if "e" in text else f"{text}e0"
-    return f"({text})" if text.startswith("-") else text
 
 
 def total(terms: Sequence[str]) -> str:

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Annotated
 
 from dbmine.bridge import Accepts, literal, scalar_function, sql_scalar
-from dbmine.prepare.plan import qualified
+from dbmine.runtime.quoting import qualified
 
 _SEARCHED_ITEMS = 128  # up to here, searching two lists beats hashing them
 

@@ -4,22 +4,16 @@ Inside a plan the input's columns are called c0, c1, ..., so that no user's name
 Functions written in lower case are qualified at the end, so that no user's macro can capture them.
 """
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from dbmine.bridge import Call, Column, Source, identifier
 from dbmine.features.feeds import named_columns
 from dbmine.runtime import InputError
+from dbmine.runtime.quoting import qualified
 
 WIDE = 24
 """For more columns than this, planning a table anew for each of them costs more than keeping it."""
-
-_QUOTED_OR_CALLED = re.compile(r"""'[^']*'|"[^"]*"|(?<![\w.])([a-z][a-z0-9_]*)(?=\()""")
-
-
-def qualified(sql: str) -> str:
-    return _QUOTED_OR_CALLED.sub(lambda match: f"system.main.{match[1]}" if match[1] else match[0], sql)
 
 
 def listed(*items: str) -> str:
@@ -137,9 +131,7 @@ class Plan:
 
     def summary(self, rows: str, own: Mapping[str, str], order: Sequence[str]) -> str:
         """The whole query of a function that returns its groups' columns and then `own`."""
-        for column in self.call.group_columns:
-            if column.name.lower() in own:
-                raise InputError(f"group_by column '{column.name}' is also a result column. Rename it in a subquery")
+        self.call.check_beside_groups(own)
         groups = [(column.name, self[column]) for column in self.call.group_columns]
         ordering = listed(*(f"found.{key}" for key in (*self.groups, *order)))
         return self._query(f"{rows} found ORDER BY {ordering}", [*groups, *own.items()])
