@@ -1,5 +1,6 @@
 """Itemsets and rules of more order lines than memory_limit holds, and on a Dask cluster."""
 
+import os
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -32,20 +33,27 @@ def order_lines(count, size, key, order):
         FROM (SELECT {line} AS line, line // {size} AS basket FROM range({count}) r(i))"""
 
 
+def measured(database, query, memory_limit, cap):
+    """Seconds, CPU seconds with those of starting Python, and peak bytes."""
+    before = os.times()
+    seconds, peak = capped(database, query, memory_limit, cap)
+    return seconds, sum(os.times()[2:4]) - sum(before[2:4]), peak
+
+
 def past_memory():
     for size, key, order, call in CASES:
         with tempfile.TemporaryDirectory() as folder:
             database = Path(folder, "lines.duckdb")
             with dbmine.connect(database) as con:
                 con.execute(order_lines(LINES, size, key, order))
-            whole, _ = capped(database, f"CREATE TABLE whole AS FROM {call}", "20GB", 10 * CAP)
-            parted, peak = capped(database, f"CREATE TABLE parted AS FROM {call}", "600MB", CAP)
+            whole = measured(database, f"CREATE TABLE whole AS FROM {call}", "20GB", 10 * CAP)
+            parted = measured(database, f"CREATE TABLE parted AS FROM {call}", "600MB", CAP)
             with dbmine.connect(database) as con:
                 count = con.table("whole").shape[0]
                 assert con.table("parted").shape[0] == con.sql("FROM whole INTERSECT FROM parted").shape[0] == count
         result = f"{count:,} {'rules' if call == RULES else 'itemsets'}"
-        times = f"{whole:.1f}", f"{parted:.1f}", f"{parted / whole:.1f}x"
-        yield f"{LINES // size / 1e6:.0f}M, {key}, {order}", result, *times, f"{peak / 1e6:,.0f}"
+        times = f"{whole[0]:.1f}", f"{parted[0]:.1f}", *(f"{parted[at] / whole[at]:.1f}x" for at in (0, 1))
+        yield f"{LINES // size / 1e6:.0f}M, {key}, {order}", result, *times, f"{parted[2] / 1e6:,.0f}"
 
 
 def on_a_cluster():
@@ -63,5 +71,6 @@ def on_a_cluster():
 
 
 if __name__ == "__main__":
-    print_table(["Baskets and keys", "Result", "Seconds in memory", "In 600MB", "Ratio", "Peak MB"], past_memory())
+    header = ["Baskets and keys", "Result", "Seconds in memory", "In 600MB", "Ratio", "CPU ratio", "Peak MB"]
+    print_table(header, past_memory())
     print_table(["20M lines", "Local seconds", "Two workers", "MB sent", "MB received"], on_a_cluster())

@@ -94,6 +94,7 @@ class KeyLog:
         self._orders.truncate(0)
         self._blocks, self._spool = [], Spool(work)
         self._earlier = np.concatenate([self._earlier, *map(self.final_codes, places)])
+        pa.system_memory_pool().release_unused()  # what the C library keeps of the dictionaries
         return int(firsts[-1])
 
     def _number(self, hashes: tuple[int, int]) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 from dbmine.patterns.baskets import Baskets, Index, ranks_of, rarest_first
 from dbmine.patterns.lists import gathered, lengths, shares
 from dbmine.runtime import Array, Lists, Work
-from dbmine.runtime.kernel import kernel, popcount, trailing_zeros
+from dbmine.runtime.kernel import kernel, popcount, prefetch, trailing_zeros
 
 _WORDS = 32
 
@@ -95,9 +95,7 @@ def _count(
             for slot in range(used):
                 for word in range(words):
                     bits[slot, word] = 0
-            for row in range(len(block)):
-                for at in range(index.offsets[block[row]], index.offsets[block[row] + 1]):
-                    bits[slots[index.items[at]], row >> 6] |= np.uint64(1) << np.uint64(row & 63)
+            _set_bits(index.offsets, index.items, block, slots, bits)
             for each in own:
                 if stop[0]:
                     return
@@ -116,6 +114,18 @@ def _count(
         for each in own:
             for at in range(offsets[each], offsets[each + 1]):
                 slots[ranks[at]] = 0
+
+
+@kernel
+def _set_bits(offsets: Array, items: Array, holders: Array, slots: Array, bits: Array) -> None:
+    for row in range(len(holders)):
+        if row + 16 < len(holders):
+            prefetch(offsets, holders[row + 16])
+            prefetch(items, offsets[holders[row + 8]])
+            prefetch(items, offsets[holders[row + 8] + 1])
+        word, bit = np.uint64(row >> 6), np.uint64(1) << np.uint64(row & 63)
+        for at in range(offsets[holders[row]], offsets[holders[row] + 1]):
+            bits[np.uint32(slots[np.uint32(items[np.uint64(at)])]), word] |= bit
 
 
 @kernel

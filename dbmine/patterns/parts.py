@@ -17,7 +17,7 @@ from dbmine.runtime.kernel import kernel
 
 Answer = TypeVar("Answer")
 
-SHARE_OF_LIMIT = 3
+SHARE_OF_LIMIT = 5
 LEAST_BYTES_A_WORKER = 8 << 20
 _MOST_LANES = 4  # more parts at once would be smaller ones, with lower thresholds
 _MOST_PART_BYTES = 1 << 30
