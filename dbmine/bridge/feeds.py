@@ -1,6 +1,6 @@
 """What a function declares that it reads from a relation, and the key columns that it returns."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -111,7 +111,7 @@ class Reads:
     `choose` adds feeds that depend on the call's arguments or column types. With `sql`, the parameter is hidden from
     users, and that function gives the relation (a name, a query in parentheses or None) from the other arguments.
     If it `spills`, its columns come as `DiskArray`s once they are large for `memory_limit`. It then has no `Text`,
-    unless the call has no groups. DuckDB first sorts the rows by `order`: SQL expressions of the alias `source`.
+    unless the call has no groups.
     """
 
     def __init__(
@@ -120,10 +120,9 @@ class Reads:
         /,
         sql: Callable[[Mapping[str, Any]], str | None] | None = None,
         spills: bool | Callable[["Call"], bool] = False,
-        order: Callable[["Call"], Sequence[str]] | None = None,
         **feeds: Feed,
     ) -> None:
-        self._spills, self.order = spills, order
+        self._spills = spills
         self._choose, self._fixed, self.sql = choose, feeds, sql
 
     def spills(self, call: "Call") -> bool:
@@ -135,7 +134,7 @@ class Reads:
 
 @dataclass(frozen=True)
 class Rows:
-    """A relation as its function gets it: a value for each feed. Rows are in no order but that of `Reads`."""
+    """A relation as its function gets it: a value for each feed. The order of rows is arbitrary."""
 
     count: int
     columns: Mapping[str, Any]

@@ -3,10 +3,8 @@
 import math
 import threading
 from collections.abc import Iterator, Mapping
-from itertools import pairwise
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from dbmine.bridge.call import Input
@@ -72,26 +70,6 @@ class Intake:
         """All rows, with each domain's final codes."""
         columns = zip(self._inputs, self._columns, strict=True)
         return Rows(self._row_count, {each.name: own.finish(recodings) for each, own in columns})
-
-
-class OrderedIntake(Intake):
-    """Each vector ends with its rows' places. DuckDB does not promise to send them in turn, so early ones wait."""
-
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self._turn = threading.Lock()
-        self._early: dict[int, tuple[int, tuple[Any, ...]]] = {}
-        self._next_place = 0
-
-    def add(self, count: int, columns: tuple[Any, ...]) -> None:
-        places = columns[-1].to_numpy()
-        starts = [0, *(np.flatnonzero(np.diff(places) != 1) + 1).tolist(), count]
-        with self._turn:
-            for start, end in pairwise(starts):
-                self._early[int(places[start])] = end - start, tuple(each[start:end] for each in columns[:-1])
-            while due := self._early.pop(self._next_place, None):
-                self._next_place += due[0]
-                super().add(*due)
 
 
 def _collector(each: Input, dictionaries: Mapping[str, Dictionary], spool: Spool, work: Work) -> Collector:

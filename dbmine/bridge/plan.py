@@ -87,9 +87,6 @@ def _feed(call: Call, relation: str, port: int, wires: dict[str, Wire]) -> str:
     source = "__dbmine_input" if relation == call.annotated else relation_sql(call.sources[relation])
     rows = f"SELECT true{values} FROM {source} source WHERE {' AND '.join(present) or 'true'}"
     sent = [f"input.value_{index}" for index in range(len(inputs))]
-    if order := call.function.relations[relation].order:
-        rows = f"SELECT *, row_number() OVER () - 1 AS place FROM ({rows} ORDER BY {', '.join(order(call))})"
-        sent.append("input.place")
     sink = builtin("__dbmine_sink", f"run.handle + {port}", *sent)
     failure = builtin("error", f"({builtin('__dbmine_finish', 'run.handle', 0)}).error")
     sunk = builtin("count", f"CASE WHEN {sink} THEN {failure} END")

@@ -18,7 +18,7 @@ from dbmine.bridge.call import POSITION, Call
 from dbmine.bridge.declare import Result
 from dbmine.bridge.dictionary import Dictionary
 from dbmine.bridge.feeds import Key, KeyOf, Rows
-from dbmine.bridge.intake import Intake, OrderedIntake
+from dbmine.bridge.intake import Intake
 from dbmine.bridge.results import CARRIERS, ResultColumn, carrier_of, look_up, map_leaves, row_count, to_arrow
 from dbmine.runtime import Array, Cancelled, InputError, Work
 from dbmine.runtime.texts import Spool
@@ -58,9 +58,7 @@ class Run:
         }
         self._spool = Spool(self.work)
         self._intakes = [
-            (OrderedIntake if reads.order else Intake)(
-                call.inputs[relation], self._dictionaries, self._spool, self.work, reads.spills(call)
-            )
+            Intake(call.inputs[relation], self._dictionaries, self._spool, self.work, reads.spills(call))
             for relation, reads in call.function.relations.items()
             if relation in call.inputs
         ]

@@ -1,8 +1,11 @@
 """A relation as a `sql_function` gets it: pieces of SQL to write its query with."""
 
+import re
 from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
 
 from dbmine.bridge.call import Call
+from dbmine.bridge.feeds import Reads
 from dbmine.bridge.schema import Column
 from dbmine.runtime.quoting import identifier, relation_sql
 
@@ -42,6 +45,23 @@ class Source:
     def with_columns(self, own: Mapping[str, str]) -> str:
         """A select list of all the relation's columns and `own`."""
         return with_columns(self.alias, self.schema.columns, own)
+
+
+def _row_ids(arguments: Mapping[str, Any]) -> str | None:
+    """A query whose column is BIGINT if `t` names a stored table. Nothing else has a rowid to hide the outer one."""
+    if not re.fullmatch(r"\w+(\.\w+){0,2}", arguments["t"]):
+        return None
+    name = ".".join(map(identifier, arguments["t"].split(".")))
+    return f"(SELECT (SELECT rowid FROM {name} LIMIT 1) FROM (SELECT '' AS rowid))"
+
+
+RowIds = Annotated[Source | None, Reads(sql=_row_ids)]
+"""A hidden parameter for `is_stored`."""
+
+
+def is_stored(t: Source, row_ids: Source | None) -> bool:
+    """Whether a plan may read `t` twice. Anything but a table could give other rows, or none, the second time."""
+    return row_ids is not None and row_ids.schema.columns[0].is_integer and not t.schema.find("rowid")
 
 
 def with_columns(alias: str, columns: Sequence[Column], own: Mapping[str, str]) -> str:

@@ -1,10 +1,14 @@
-"""Each row's nearest centre by Euclidean distance, and Lloyd's iteration on top of that."""
+"""Each row's nearest centre by Euclidean distance, and Lloyd's iteration on top of that.
+
+Rows may wait on disk. All that is kept for each row then does too, and every step is a pass over them.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from dbmine.runtime import Array, Work
+from dbmine.runtime.disk import blocks, edited, empty_beside
 from dbmine.runtime.kernel import kernel, summing_kernel
 
 _TILE = 64  # rows that are measured side by side, in vector registers
@@ -20,12 +24,13 @@ class Placed(NamedTuple):
 
 
 def place(rows: Array, centres: Array, work: Work) -> Placed:
-    placed = Placed(np.empty(len(rows), np.int64), np.empty(len(rows)), np.empty(len(rows)))
+    placed = Placed(*(empty_beside(rows, dtype, work) for dtype in (np.int64, np.float64, np.float64)))
     centres = np.ascontiguousarray(centres)
 
     def place_piece(piece: slice) -> None:
         own = rows[piece]
-        _place(own, np.arange(len(own)), centres, *(each[piece] for each in placed))
+        with edited(piece, *placed) as answers:
+            _place(own, np.arange(len(own)), centres, *answers)
 
     work.map(place_piece, _pieces(len(rows), centres.size))
     return placed
@@ -54,12 +59,13 @@ def lloyd(rows: Array, weights: Array, centres: Array, tolerance: float, work: W
     """
     labels, upper, lower = place(rows, centres, work)
     sums = totals(rows, weights, labels, len(centres), work)
-    error = float(np.einsum("i,i,i", weights, upper, upper))
+    error = sum(float(np.einsum("i,i,i", weights[own], upper[own], upper[own])) for own in blocks(len(rows)))
     pieces, moves = _pieces(len(rows), centres.size), np.empty(len(centres))
 
     def reassign(piece: slice) -> Array:
         changes = np.zeros_like(sums)
-        _reassign(rows[piece], weights[piece], centres, moves, labels[piece], upper[piece], lower[piece], changes)
+        with edited(piece, labels, upper, lower) as (own_labels, own_upper, own_lower):
+            _reassign(rows[piece], weights[piece], centres, moves, own_labels, own_upper, own_lower, changes)
         return changes
 
     unspent = 2 * error  # true savings sum to less than the error, so rounding cannot keep this going

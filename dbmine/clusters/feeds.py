@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from dbmine.bridge import Call, Column, Feed, Label, Range, Reads, Rows, Text, builtin, identifier
-from dbmine.clusters.options import AlgorithmName, Given, split_params
+from dbmine.clusters.options import ALGORITHMS, AlgorithmName, Given, split_params
 from dbmine.features.feeds import feature_columns, feeds_of, named_columns
 from dbmine.features.types import family_of, is_textual
 from dbmine.runtime import InputError
@@ -88,7 +88,12 @@ def _stream_feeds(call: Call) -> dict[str, Feed]:
     return {**own, HASH: _ContentHash(column=content[0][1].name, content=content, seed=call.arguments["seed"])}
 
 
+def _spills(call: Call) -> bool:
+    return ALGORITHMS[call.arguments["algorithm"]].spills and not measured_columns(call)[0].is_list
+
+
 Table = Annotated[Rows, Reads(point_feeds), "One row a case."]
+Spilling = Annotated[Rows, Reads(point_feeds, spills=_spills)]
 Stream = Annotated[Rows, Reads(_stream_feeds, spills=True)]
 AlgorithmArgument = Annotated[AlgorithmName, "How to cluster."]
 K = Annotated[

@@ -7,8 +7,9 @@ import numpy as np
 
 from dbmine.clusters.options import Algorithm
 from dbmine.clusters.quality import silhouettes
-from dbmine.clusters.task import NOISE, Clustering, Task
+from dbmine.clusters.task import BATCH_ROWS, NOISE, Clustering, Task
 from dbmine.runtime import Array, InputError
+from dbmine.runtime.disk import is_on_disk, pieces_of
 
 _TRIAL_ROWS = 5000
 _PAIRED_TRIAL_ROWS = 2000  # for an algorithm that compares every pair
@@ -16,7 +17,7 @@ _MOST_TRIED = 10
 
 
 def fit(task: Task, algorithm: Algorithm, k: int | None, options: dict[str, Any]) -> Clustering:
-    """The result has `labels`, unless the task streams."""
+    """The result has `labels`, unless the task streams or waits on disk."""
     is_map = "rows" in options or "columns" in options  # whose units are then the clusters
     if k is None and not algorithm.finds_k and not is_map:
         k = _best_k(task, algorithm, options)
@@ -31,7 +32,8 @@ def fit(task: Task, algorithm: Algorithm, k: int | None, options: dict[str, Any]
         sizes = sum(_sizes(found.place(batch, task.work)[0], count) for batch in task.batches())
     else:
         found = replace(found, labels=labels_of(task, found))
-        sizes = _sizes(found.labels, count)
+        sizes = sum(_sizes(own, count) for own in pieces_of(found.labels))
+        found = replace(found, labels=None) if is_on_disk(found.labels) else found
     largest = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)][:k]
     numbers = np.full(count, NOISE)
     numbers[largest] = np.arange(len(largest))
@@ -52,16 +54,22 @@ def labels_of(task: Task, found: Clustering) -> Array:
 
 def count_distinct(task: Task, enough: int) -> int:
     """How many distinct points there are, up to `enough`."""
-    for size in 4 * enough + 60, 100 * enough + 10_000, len(task):
-        distinct = int(task.points.take(slice(size)).ranks().max()) + 1
-        if distinct >= enough or size >= len(task):
+    seen = task.points.take(slice(0))
+    for rows in (
+        slice(first := 4 * enough + 60),
+        *(slice(at, at + BATCH_ROWS) for at in range(first, len(task), BATCH_ROWS)),
+    ):
+        task.work.check()
+        seen = seen.joined([task.points.take(rows)])
+        seen = seen.take(np.unique(seen.ranks(), return_index=True)[1])
+        if len(seen) >= enough:
             break
-    return min(distinct, enough)
+    return min(len(seen), enough)
 
 
 def _best_k(task: Task, algorithm: Algorithm, options: dict[str, Any]) -> int:
     size = _PAIRED_TRIAL_ROWS if algorithm.instead or algorithm.name == "cure" else _TRIAL_ROWS
-    trial = task if len(task) <= size and not task.stream else task.sample(size)
+    trial = task if len(task) <= size and not task.stream and not is_on_disk(task.keys) else task.sample(size)
     tried = range(2, count_distinct(trial, _MOST_TRIED) + 1)
     if not tried:
         return count_distinct(task, 2)

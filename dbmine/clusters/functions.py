@@ -6,8 +6,19 @@ import numpy as np
 import pyarrow as pa
 
 from dbmine.bridge import Call, Context, Reads, Result, Rows, Source, row_function, sql_function, table_function
+from dbmine.bridge.source import RowIds, is_stored
 from dbmine.clusters import report_functions as report_functions
-from dbmine.clusters.feeds import AlgorithmArgument, DistanceParams, K, Params, Scale, Stream, Table, point_feeds
+from dbmine.clusters.feeds import (
+    AlgorithmArgument,
+    DistanceParams,
+    K,
+    Params,
+    Scale,
+    Spilling,
+    Stream,
+    Table,
+    point_feeds,
+)
 from dbmine.clusters.options import ALGORITHMS, algorithm_options, only_distance
 from dbmine.features.feeds import Exclude, Features, Seed
 from dbmine.models.model_feeds import model_feeds
@@ -34,6 +45,7 @@ AnyTable = Annotated[Source, Reads(point_feeds), "One row a case."]
 def cluster(
     call: Call,
     t: AnyTable,
+    row_ids: RowIds,
     algorithm: AlgorithmArgument = "kmeans",
     k: K = None,
     features: Features = None,
@@ -49,10 +61,16 @@ def cluster(
             FROM range(60) r(i);
         FROM cluster('shops', k := 3, exclude := ['id']);
     """
-    if not ALGORITHMS[algorithm].streams:
+    method = ALGORITHMS[algorithm]
+    if not method.streams and (not method.spills or call.group_columns):
         return f"FROM {call.step(_cluster_rows, **call.arguments)}"
-    return f"""WITH __dbmine_clusters AS MATERIALIZED (FROM {call.step(_train_stream, **call.arguments)})
-        FROM {call.step(_place_rows, model="__dbmine_clusters", t=t.argument)}"""
+    # Learn first and label after, so that nothing is held for each row.
+    is_reread = method.streams or is_stored(t, row_ids)
+    rows = t.argument if is_reread else "__dbmine_clustered"
+    trained = call.step(_train_stream if method.streams else _train_rows, **{**call.arguments, "t": rows})
+    return f"""WITH {"" if is_reread else f"{rows} AS MATERIALIZED (FROM {t.sql}),"}
+        __dbmine_clusters AS MATERIALIZED (FROM {trained})
+        FROM {call.step(_place_rows, model="__dbmine_clusters", t=rows)}"""
 
 
 @sql_function()
@@ -137,7 +155,7 @@ def _cluster_rows(
 @table_function(_MODEL_COLUMNS, parallel=True)
 def _train_rows(
     context: Context,
-    t: Table,
+    t: Spilling,
     algorithm: str,
     k: K,
     features: Features,
@@ -146,6 +164,8 @@ def _train_rows(
     params: Params,
     seed: Seed,
 ) -> Result:
+    if len(t) == 0 and context.call.name == "cluster":
+        return {}
     # Where rows are the exemplars, their order decides ties.
     return _model_row(context, len(t), *_fit(context, t, ALGORITHMS[algorithm].any_order and algorithm != "dbscan"))
 

@@ -8,6 +8,7 @@ import numpy as np
 from dbmine.clusters.centres import Placed, lloyd, place
 from dbmine.clusters.task import Clustering, Task
 from dbmine.runtime import Array, Range, Work
+from dbmine.runtime.disk import blocks, pieces_of, transformed
 from dbmine.runtime.kernel import summing_kernel
 
 _SAMPLE_ROWS = 8192
@@ -40,21 +41,26 @@ def two_means(task: Task, n_init: int) -> tuple[Array, Array]:
 def settle(task: Task, centres: Array, tolerance: float | None) -> tuple[Array, Array]:
     if tolerance is None:
         tolerance = 0.0 if len(task) <= _SETTLED_ROWS else _SEARCH_TOLERANCE
-    return lloyd(task.values, np.ones(len(task)), centres, tolerance, task.work)
+    weights = transformed(lambda keys: np.ones(len(keys)), task.work, task.keys)
+    return lloyd(task.values, weights, centres, tolerance, task.work)
 
 
 def _coreset(task: Task, k: int) -> tuple[Array, Array]:
     """A weighted sample that favours rows far from any rough centre, so that it misses no small, distant group."""
     size = max(_SAMPLE_ROWS, _ROWS_A_CENTRE * k)
     if len(task) <= 2 * size:
-        return task.values[np.argsort(task.keys, kind="stable")], np.ones(len(task))
+        return task.values[np.argsort(task.keys[:], kind="stable")], np.ones(len(task))
     few = task.sample(size // 4).values
-    chances = place(task.values, plus_plus(few, np.ones(len(few)), k, task.random()), task.work).nearest ** 2
-    chances *= size / 2 / (chances.sum() or 1)
-    chances += size / 2 / len(task)
-    chosen = np.flatnonzero(task.keys * 2.0**-64 < chances)
+    distances = place(task.values, plus_plus(few, np.ones(len(few)), k, task.random()), task.work).nearest
+    scale = size / 2 / (sum((own**2).sum() for own in pieces_of(distances)) or 1)
+
+    def chances(rows: Array | slice) -> Array:
+        return np.asarray(distances[rows] ** 2 * scale + size / 2 / len(task))
+
+    drawn = [own.start + np.flatnonzero(task.keys[own] * 2.0**-64 < chances(own)) for own in blocks(len(task))]
+    chosen = np.concatenate(drawn)
     chosen = chosen[np.argsort(task.keys[chosen])]
-    return task.values[chosen], 1 / np.minimum(chances[chosen], 1)
+    return task.values[chosen], 1 / np.minimum(chances(chosen), 1)
 
 
 def search(rows: Array, weights: Array, k: int, random: np.random.Generator, work: Work) -> tuple[Array, float]:

@@ -26,6 +26,7 @@ class Algorithm:
 
     One that `finds_k` may get None for it. One that `streams` holds only a sample, and reads the rest in batches.
     One that takes `any_order` saves sorting a large table. `instead` names what scales, for one that is quadratic.
+    One that `spills` can work on points that wait on disk.
     """
 
     name: str
@@ -33,6 +34,7 @@ class Algorithm:
     finds_k: bool = False
     streams: bool = False
     any_order: bool = False
+    spills: bool = False
     instead: str | None = None
 
     @property
@@ -43,7 +45,7 @@ class Algorithm:
 ALGORITHMS = {
     each.name: each
     for each in (
-        Algorithm("kmeans", any_order=True),
+        Algorithm("kmeans", any_order=True, spills=True),
         Algorithm("bisecting", any_order=True),
         Algorithm("kmedoids", any_metric=True, instead="'kmeans', or 'grgpf' for another metric"),
         Algorithm("hierarchical", any_metric=True, instead="'cure' or 'bisecting', or 'grgpf' for another metric"),

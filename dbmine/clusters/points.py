@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from dbmine.clusters.centres import place
 from dbmine.features.neighbours import Nearest, Neighbours
 from dbmine.runtime import Array, InputError, Work
+from dbmine.runtime.disk import is_on_disk
 
 Answer = TypeVar("Answer")
 Finder = Callable[[Any, int, Work], Nearest]
@@ -97,7 +98,8 @@ class Vectors(Points):
         return len(self.values)
 
     def take(self, rows: Array | slice) -> Self:
-        return replace(self, values=self.values[rows] if isinstance(rows, slice) else self.values.take(rows, axis=0))
+        is_gathered = not isinstance(rows, slice) and not is_on_disk(self.values)
+        return replace(self, values=self.values.take(cast(Array, rows), axis=0) if is_gathered else self.values[rows])
 
     def joined(self, others: Sequence[Self]) -> Self:
         return replace(self, values=np.concatenate([self.values, *(each.values for each in others)]))

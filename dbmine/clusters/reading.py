@@ -37,11 +37,13 @@ def read(
 ) -> Reading:
     """Rows with equal features get their keys in the order of `ties`."""
     raw, seed, work = raw_table(context, "t", t), context.call.arguments.get("seed", 0), context.work
-    turns = slice(None) if ties is None else np.argsort(ties, kind="stable")
-    keys = np.empty(len(raw), np.uint64)
-    keys[turns] = row_keys(len(raw), [column.values[turns] for column in raw.columns.values()], seed, work)
+    if ties is None:
+        keys = row_keys(len(raw), [column.values for column in raw.columns.values()], seed, work)
+    else:
+        turns, keys = np.argsort(ties, kind="stable"), np.empty(len(raw), np.uint64)
+        keys[turns] = row_keys(len(raw), [column.values[turns] for column in raw.columns.values()], seed, work)
     order: Array | slice = slice(None)
-    if not any_order or len(raw) <= _ALWAYS_SORTED_ROWS:
+    if not t.is_on_disk and (not any_order or len(raw) <= _ALWAYS_SORTED_ROWS):
         work.need(8 * len(raw) * (len(raw.columns) + 3))
         order = np.argsort(keys)
         raw, keys = raw.take(order), keys[order]

@@ -17,6 +17,7 @@ from dbmine.features.learning import learn_encoding
 from dbmine.features.raw import RawColumn, RawTable
 from dbmine.models.stored import Stored
 from dbmine.runtime import Array, InputError, Work
+from dbmine.runtime.disk import blocks, edited, empty_beside, is_on_disk, pieces_of
 
 _PIECE_VALUES = 1 << 17
 _LARGEST = 1e100  # so that sums of squares stay finite
@@ -47,10 +48,16 @@ class Space:
         if self.distance.metric == "jaccard":
             lists = _lists(self._only(raw))
             return Sets.of([[_spelt(item) for item in each if item is not None] for each in lists])
-        work.need(8 * len(raw) * (self.width + 6), "exclude text columns that have many values")
-        values, size = np.empty((len(raw), self.width)), max(_PIECE_VALUES // self.width, 256)
-        starts = range(0, len(raw), size)
-        work.map(lambda at: self._fill(raw.take(slice(at, at + size)), values[at : at + size]), starts)
+        first = next(iter(raw.columns.values())).values if raw.columns else range(len(raw))
+        if not is_on_disk(first):
+            work.need(8 * len(raw) * (self.width + 6), "exclude text columns that have many values")
+        values = empty_beside(first, (np.float64, (self.width,)), work)
+
+        def fill(rows: slice) -> None:
+            with edited(rows, values) as [own]:
+                self._fill(raw.take(rows), own)
+
+        work.map(fill, list(blocks(len(raw), max(_PIECE_VALUES // self.width, 256))))
         return self._vectors(values)
 
     def _vectors(self, values: Array) -> Vectors:
@@ -129,9 +136,9 @@ def learn_space(raw: RawTable, distance: Distance, *, scale: bool, keep_all: boo
     if not any(each.levels or not each.is_category for each in encoding.features):
         _refuse_unique_text(raw)
     origins, factors, order = [np.empty(0)], [np.empty(0)], distance.order
-    for index, feature in enumerate(encoding.features):
+    for feature in encoding.features:
         if feature.is_category:
-            spread = _spread(Encoded(encoding, raw).column(index)) if scale else 2 ** (1 / order)
+            spread = _spread(feature, raw[feature.column]) if scale else 2 ** (1 / order)
             origins.append(np.zeros(len(feature.levels)))
             factors.append(np.full(len(feature.levels), 1 / spread * (2 ** (0.5 - 1 / order) if scale else 1)))
         else:
@@ -143,16 +150,19 @@ def learn_space(raw: RawTable, distance: Distance, *, scale: bool, keep_all: boo
 def _refuse_unique_text(raw: RawTable) -> None:
     """Constant columns alone make one cluster, but text that never repeats was surely meant to be compared."""
     for column in raw.columns.values():
-        if column.texts is not None and len(np.unique(column.values)) > 1:
+        if column.texts is not None and any((own != column.values[:1]).any() for own in pieces_of(column.values)):
             raise InputError(
                 f"no feature is left, since the text in '{column.name}' never repeats. To compare its spelling, "
                 "use 'kmedoids', 'hierarchical' or 'grgpf' with params := {'metric': 'lcs'}"
             )
 
 
-def _spread(places: Array) -> float:
+def _spread(feature: Feature, raw: RawColumn) -> float:
     """The root of the summed variances of a category's 0-or-1 columns."""
-    shares = np.bincount(places[~np.isnan(places)].astype(np.int64)) / len(places)
+    shares = np.zeros(len(feature.levels))
+    for places in map(feature.encode, raw.pieces()):
+        shares += np.bincount(places[~np.isnan(places)].astype(np.int64), minlength=len(shares))
+    shares /= len(raw.values)
     return math.sqrt(float((shares * (1 - shares)).sum())) or 1.0
 
 

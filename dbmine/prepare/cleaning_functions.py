@@ -3,9 +3,10 @@
 from typing import Annotated, Literal
 
 from dbmine.bridge import Call, Range, sql_function
+from dbmine.bridge.source import RowIds
 from dbmine.features.feeds import Seed
 from dbmine.prepare import steps
-from dbmine.prepare.parameters import MAX_BINS, Exclude, RowIds, Table
+from dbmine.prepare.parameters import MAX_BINS, Exclude, Table
 from dbmine.prepare.plan import Plan, listed
 
 NumberColumns = Annotated[

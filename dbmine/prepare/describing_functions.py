@@ -3,7 +3,8 @@
 from typing import Annotated, Literal
 
 from dbmine.bridge import Call, Feed, Range, Reads, Source, sql_function
-from dbmine.prepare.parameters import MAX_BINS, Exclude, RowIds, Table, named_feeds
+from dbmine.bridge.source import RowIds
+from dbmine.prepare.parameters import MAX_BINS, Exclude, Table, named_feeds
 from dbmine.prepare.plan import Plan
 
 

@@ -1,10 +1,8 @@
 """Parameters that the preparation functions share."""
 
-import re
-from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated
 
-from dbmine.bridge import Call, Feed, Reads, Source, identifier
+from dbmine.bridge import Call, Feed, Reads, Source
 from dbmine.features.feeds import named_columns
 
 MAX_BINS = 1000
@@ -18,14 +16,5 @@ def named_feeds(call: Call) -> dict[str, Feed]:
     }
 
 
-def _row_ids(arguments: Mapping[str, Any]) -> str | None:
-    """A query whose column is BIGINT if `t` names a stored table. Nothing else has a rowid to hide the outer one."""
-    if not re.fullmatch(r"\w+(\.\w+){0,2}", arguments["t"]):
-        return None
-    name = ".".join(map(identifier, arguments["t"].split(".")))
-    return f"(SELECT (SELECT rowid FROM {name} LIMIT 1) FROM (SELECT '' AS rowid))"
-
-
-RowIds = Annotated[Source | None, Reads(sql=_row_ids)]
 Table = Annotated[Source, Reads(named_feeds), "The rows."]
 Exclude = Annotated[list[str] | None, "Columns to leave out, such as an id."]

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from dbmine.bridge import Call, Column, Source, identifier
+from dbmine.bridge.source import is_stored
 from dbmine.features.feeds import named_columns
 from dbmine.runtime import InputError
 from dbmine.runtime.quoting import qualified
@@ -50,7 +51,7 @@ class Plan:
     """
 
     def __init__(self, call: Call, t: Source, row_ids: Source | None, *, used_once: bool = False) -> None:
-        is_table = row_ids is not None and row_ids.schema.columns[0].is_integer and not t.schema.find("rowid")
+        is_table = is_stored(t, row_ids)
         is_wide = "columns" in call.arguments and len(call.arguments["columns"] or t.schema.columns) > WIDE
         self.reads_again = is_table and not is_wide
         self.call = call

@@ -3,8 +3,9 @@
 from typing import Annotated
 
 from dbmine.bridge import Call, Range, sql_function
+from dbmine.bridge.source import RowIds
 from dbmine.features.feeds import Seed
-from dbmine.prepare.parameters import RowIds, Table
+from dbmine.prepare.parameters import Table
 from dbmine.prepare.plan import Plan
 
 Strata = Annotated[list[str] | None, "Columns whose every combination of values keeps its share."]

@@ -7,6 +7,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import IO, Any
 
 import numpy as np
@@ -62,9 +63,10 @@ def scratch_file(work: Work) -> IO[bytes]:
 
 
 class DiskArray:
-    """A flat array that is read and written by slices, from any thread.
+    """An array that is read and written by slices, from any thread.
 
     Code that only slices a column works alike on this and on a NumPy array, except that a slice of this is a copy.
+    A matrix has a `dtype` such as `(np.float64, (16,))`.
     """
 
     def __init__(self, dtype: Any, work: Work) -> None:
@@ -78,6 +80,10 @@ class DiskArray:
         return self._length
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        return self._length, *self.dtype.shape
+
+    @property
     def nbytes(self) -> int:
         return self._length * int(self.dtype.itemsize)
 
@@ -86,7 +92,7 @@ class DiskArray:
         if not isinstance(rows, slice):
             order, found = np.argsort(rows), np.empty(len(rows), self.dtype)
             rising = rows[order]
-            for block in blocks(self._length):
+            for block in blocks(self._length, BLOCK_ROWS * 8 // max(self.dtype.itemsize, 8)):
                 own = slice(*np.searchsorted(rising, [block.start, block.stop]))
                 if own.start < own.stop:
                     found[order[own]] = self[block][rising[own] - block.start]
@@ -95,24 +101,25 @@ class DiskArray:
         values = np.empty(max(end - start, 0), self.dtype)
         with self._lock:
             self._file.seek(start * self.dtype.itemsize)
-            self._file.readinto(values.view(np.uint8))  # type: ignore[attr-defined]
+            self._file.readinto(values.reshape(-1).view(np.uint8))  # type: ignore[attr-defined]
         return values
 
     def __setitem__(self, rows: slice, values: Array) -> None:
         """Writes from the slice's start on, and may lengthen the array."""
         start, values = (
             rows.start or 0,
-            np.ascontiguousarray(values).astype(self.dtype, casting="same_kind", copy=False),
+            np.ascontiguousarray(values).astype(self.dtype.base, casting="same_kind", copy=False),
         )
         with self._lock:
             self._file.seek(start * self.dtype.itemsize)
-            self._file.write(values.view(np.uint8).data)
+            self._file.write(values.reshape(-1).view(np.uint8).data)
             self._length = max(self._length, start + len(values))
 
     def __array__(self, *_: object, **__: object) -> Array:
         raise TypeError("a DiskArray is read by slices")
 
     def truncate(self, length: int) -> None:
+        """Also lengthens, with zeros."""
         self._length = length
         self._file.truncate(self.nbytes)
 
@@ -131,6 +138,24 @@ def blocks(count: int, size: int | None = None) -> Iterator[slice]:
 
 def is_on_disk(column: Any) -> bool:
     return isinstance(column.values if isinstance(column, Lists) else column, DiskArray)
+
+
+def empty_beside(column: Any, dtype: Any, work: Work) -> Any:
+    """An array to fill, as long as `column` and on disk if that is."""
+    if not is_on_disk(column):
+        return np.empty(len(column), dtype)
+    array = DiskArray(dtype, work)
+    array.truncate(len(column))
+    return array
+
+
+@contextmanager
+def edited(rows: slice, *columns: Any) -> Iterator[list[Array]]:
+    """These rows of each column, to be changed in place."""
+    yield (pieces := [column[rows] for column in columns])
+    for column, piece in zip(columns, pieces, strict=True):
+        if is_on_disk(column):
+            column[rows] = piece
 
 
 def pieces_of(column: Any) -> Iterator[Array]:

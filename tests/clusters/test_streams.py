@@ -32,7 +32,7 @@ def test_sorted_rows_that_outgrow_memory(name, little_memory, sql):
     assert sorted(cluster for _, cluster in found) == [0, 1, 2, 3]
 
 
-def test_kmeans_does_not_fit_there(little_memory, sql):
+def test_bisecting_does_not_fit_there(little_memory, sql):
     with pytest.raises(duckdb.InvalidInputException, match="memory_limit"):
         sql("FROM train_clusters('t', k := 4, features := ['x', 'y'])")
 
