@@ -34,7 +34,7 @@ def test_sorted_rows_that_outgrow_memory(name, little_memory, sql):
 
 def test_bisecting_does_not_fit_there(little_memory, sql):
     with pytest.raises(duckdb.InvalidInputException, match="memory_limit"):
-        sql("FROM train_clusters('t', k := 4, features := ['x', 'y'])")
+        sql("FROM train_clusters('t', 'bisecting', k := 4, features := ['x', 'y'])")
 
 
 def test_memory_and_row_order_do_not_change_a_model(little_memory, sql):
