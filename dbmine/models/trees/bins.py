@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from dbmine.features.shuffling import rows_with_least
+from dbmine.features.encoding import Encoded
 from dbmine.models.shape import Training
+from dbmine.models.trees.sampling import sample_of
 from dbmine.runtime import Array
 from dbmine.runtime.arrays import offsets_of
+from dbmine.runtime.disk import is_on_disk
 from dbmine.runtime.kernel import kernel
 
 MAX_BINS = 65_535
 
-_SAMPLE_ROWS = 65_536
 _ROWS_FOR_THREADS = 20_000
 _ROWS_FOR_BYTES = 200_000  # from here smaller codes save cache, which is worth compiling the kernels again
 _BLOCK_ROWS = 512
@@ -28,7 +29,7 @@ class Bins:
     A feature's last bin, whose code is its entry in `counts`, is for missing values.
     """
 
-    codes: Array  # a row for each feature, with a column for each training row
+    codes: Array  # a row for each feature, with a column for each training row that is in memory
     counts: Array
     is_category: Array
     centres: Array  # a typical value for each bin, feature after feature
@@ -38,6 +39,13 @@ class Bins:
     def starts(self) -> Array:
         """Where each feature starts in `centres` and `cuts`."""
         return offsets_of(self.counts + 1)
+
+    def codes_of(self, rows: Encoded) -> Array:
+        codes = np.empty((len(self.counts), len(rows)), self.codes.dtype)
+        for index, (start, count) in enumerate(zip(self.starts, self.counts, strict=False)):
+            cuts = None if self.is_category[index] else self.cuts[start : start + count - 1]
+            _fill(rows.column(index), cuts, count, codes[index])
+        return codes
 
     def cuts_between(self, features: Array, below: Array, above: Array) -> Array:
         """A threshold between each pair of bins of a feature, or infinity if the upper one is for missing values."""
@@ -52,22 +60,23 @@ class Bins:
 def bin_rows(training: Training, max_bins: int, *, null_is_level: bool = True, tails: bool = True) -> Bins:
     """A number with more than `max_bins` values gets ranges of about equal rows, and finer ones in its `tails`."""
     features, work = training.encoding.features, training.work
-    work.need(2 * len(training) * len(features))
+    on_disk = is_on_disk(training.target)
+    held = 0 if on_disk else len(training)
+    work.need(2 * held * len(features))
     most = max(max_bins, *(len(each.levels) for each in features))
-    codes = np.empty(
-        (len(features), len(training)), np.uint8 if most < 256 and len(training) > _ROWS_FOR_BYTES else np.uint16
-    )
-    sample = rows_with_least(training.keys, _SAMPLE_ROWS) if len(training) > _SAMPLE_ROWS else slice(None)
-    sample = np.sort(sample) if isinstance(sample, np.ndarray) else sample
+    codes = np.empty((len(features), held), np.uint8 if most < 256 and len(training) > _ROWS_FOR_BYTES else np.uint16)
+    sample = sample_of(training)
 
     def bin_feature(index: int) -> tuple[Array, Array]:
-        feature, values = features[index], training.rows.column(index)
+        feature = features[index]
+        values = np.empty(0) if on_disk else training.rows.column(index)
         if feature.is_category:
             count = len(feature.levels) - (not null_is_level and None in feature.levels[-1:])
-            codes[index] = np.fmin(values, count)
+            _fill(values, None, count, codes[index])
             return np.arange(count + 1.0), np.full(count + 1, np.inf)
-        centres, cuts = _ranges(np.sort(values[sample]), max_bins, tails)
-        _code(np.require(values, np.float64, ["C", "W"]), cuts, codes[index])
+        sampled = feature.encode(training.rows.raw[feature.column].take(sample)) if on_disk else values[sample]
+        centres, cuts = _ranges(np.sort(sampled), max_bins, tails)
+        _fill(values, cuts, len(centres), codes[index])
         return np.append(centres, np.inf), np.append(cuts, [np.inf, np.inf])
 
     indexes = range(len(features))
@@ -75,6 +84,14 @@ def bin_rows(training: Training, max_bins: int, *, null_is_level: bool = True, t
     centres, cuts = zip(*found, strict=True)
     counts, is_category = np.array([len(each) - 1 for each in centres]), np.array([f.is_category for f in features])
     return Bins(codes, counts, is_category, np.concatenate(centres), np.concatenate(cuts))
+
+
+def _fill(values: Array, cuts: Array | None, count: int, codes: Array) -> None:
+    """A category has no `cuts`."""
+    if cuts is None:
+        codes[:] = np.fmin(values, count)
+    else:
+        _code(np.require(values, np.float64, ["C", "W"]), cuts, codes)
 
 
 def midpoints(low: Array, high: Array) -> Array:

@@ -47,6 +47,8 @@ def grown_and_pruned(
 ) -> Trees:
     least = min_samples_split or len(ground.training) // 20_000
     tree = pruned_by_cost(
-        ground, lambda root: grow(ground, choose, root, max_depth=max_depth, least_split=least), ccp_alpha
+        ground,
+        lambda is_used: grow(ground, choose, ground.start(is_used), max_depth=max_depth, least_split=least),
+        ccp_alpha,
     )
     return shape_of(ground, [tree])

@@ -12,13 +12,14 @@ from dbmine.models.model import likeliest
 from dbmine.models.shape import Training
 from dbmine.models.trees.cart import two_way_gain
 from dbmine.models.trees.gains import Gain
-from dbmine.models.trees.growing import Chooser, Ground, Splits, Tree, best_features, by_best, grow, shape_of, splits_on
+from dbmine.models.trees.growing import Chooser, Ground, Tree, best_features, by_best, grow, shape_of, splits_on
 from dbmine.models.trees.histograms import search
 from dbmine.models.trees.level import Level
 from dbmine.models.trees.nodes import MAX_DEPTH, Nodes
 from dbmine.models.trees.params import Estimators, Impurity, MaxBins, MaxDepth, MinSamplesLeaf, least_weight
 from dbmine.models.trees.sampling import pieces_of
 from dbmine.models.trees.shape import Trees
+from dbmine.models.trees.splits import Splits
 from dbmine.runtime import Array, Range
 
 MaxSamples = Annotated[
@@ -133,7 +134,7 @@ def _bootstrapped(
         weights = repeats[sample] * (1.0 if ground.weights is None else ground.weights[sample])
         choose = _among_random(judge, tried, random) if tried < len(ground.bins.counts) else by_best(judge)
         root = ground.root(sample, weights)
-        tree = grow(ground, choose, root, max_depth=max_depth, least_split=2 * judge.least)
+        tree = grow(ground, choose, root, max_depth=max_depth, least_split=2 * judge.least, whole_levels=True)
         work.need(tree_count * len(tree.nodes) * (40 + 30 * ground.width), "raise params.min_samples_leaf")
         work.progress(next(finished), tree_count, "trees")
         return tree

@@ -1,14 +1,15 @@
 """Attribute-value-class sets (Gehrke, Ramakrishnan and Ganti's RainForest), and searching them for splits."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from dbmine.models.trees.bins import Bins
-from dbmine.models.trees.level import Level
+from dbmine.models.trees.level import Level, runs_of
+from dbmine.models.trees.piles import Pile
 from dbmine.runtime import Array, Work
 from dbmine.runtime.arrays import offsets_of
 from dbmine.runtime.kernel import kernel, trailing_zeros
@@ -72,12 +73,26 @@ class Search:
         )
 
 
-def search(bins: Bins, level: Level, judge: Judge, work: Work, wanted: Array | None = None) -> Search:
+def search(bins: Bins, level: Level | Pile, judge: Judge, work: Work, wanted: Array | None = None) -> Search:
     """Judge each pair, or those that are `wanted`. Feature by feature, so that its codes stay in the cache."""
     shape = len(bins.counts), level.node_count
     features, nodes = np.divmod(
         np.arange(shape[0] * shape[1]) if wanted is None else np.flatnonzero(wanted.T), shape[1]
     )
+    is_wide = (bins.is_category & (bins.counts > _FEW_LEVELS))[features]
+    if isinstance(level, Pile):
+        found = _judged_on_disk(bins, level, judge, features, is_wide)
+    else:
+        found = _judged(bins, level, judge, work, nodes, features, is_wide)
+    *verdicts, counts, codes = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
+    pairs = np.full(shape[::-1], -1)
+    pairs[nodes, features] = np.arange(len(nodes))
+    return Search(pairs, Verdicts(*verdicts), offsets_of(counts), codes)
+
+
+def _judged(
+    bins: Bins, level: Level, judge: Judge, work: Work, nodes: Array, features: Array, is_wide: Array
+) -> list[tuple[Array, ...]]:
     sizes = (level.offsets[1:] - level.offsets[:-1])[nodes]
     entries = np.minimum(sizes, bins.counts[features] + 1)
     costs = np.cumsum(sizes + entries * level.width)
@@ -85,19 +100,46 @@ def search(bins: Bins, level: Level, judge: Judge, work: Work, wanted: Array | N
     if costs[-1] > _BATCH_COST:
         work.need(8 * int(entries.sum()) + 100 * len(nodes))
         bounds = np.unique([*costs.searchsorted(range(0, costs[-1], _BATCH_COST), "right"), len(nodes)]).tolist()
-
-    is_wide = bins.is_category & (bins.counts > _FEW_LEVELS)
-    noise = _noise(level)[nodes] * is_wide[features, None] if is_wide.any() else np.zeros((len(nodes), 2))
+    noise = _noise(level)[nodes] * is_wide[:, None] if is_wide.any() else np.zeros((len(nodes), 2))
 
     def judge_batch(batch: slice) -> tuple[Array, ...]:
         sets = _sets(bins, level, nodes[batch], features[batch], int(entries[batch].sum()), noise[batch])
-        return *judge(sets), sets.offsets[1:] - sets.offsets[:-1], sets.bins
+        return _verdicts_on(sets, judge)
 
-    found = work.map(judge_batch, [slice(*each) for each in pairwise(bounds)])
-    *verdicts, counts, codes = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
-    pairs = np.full(shape[::-1], -1)
-    pairs[nodes, features] = np.arange(len(nodes))
-    return Search(pairs, Verdicts(*verdicts), offsets_of(counts), codes)
+    return work.map(judge_batch, [slice(*each) for each in pairwise(bounds)])
+
+
+def _judged_on_disk(bins: Bins, pile: Pile, judge: Judge, features: Array, is_wide: Array) -> list[tuple[Array, ...]]:
+    """One pass over a lone node, or more if all its histograms would not fit beside each thread's."""
+    work, sizes = pile.work, 8 * pile.width * (bins.counts[features] + 1) * (2 * pile.work.threads + 2)
+    work.need(int(sizes.max()), "lower params.max_bins")
+    batches = runs_of(sizes, work.spill_bytes)
+    return [_verdicts_on(_summed_sets(bins, pile, features[batch], is_wide[batch]), judge) for batch in batches]
+
+
+def _verdicts_on(sets: Sets, judge: Judge) -> tuple[Array, ...]:
+    return *judge(sets), sets.offsets[1:] - sets.offsets[:-1], sets.bins
+
+
+def _summed_sets(bins: Bins, pile: Pile, features: Array, is_wide: Array) -> Sets:
+    starts, noise = offsets_of(bins.counts[features] + 1), np.zeros((len(features), 2))
+
+    def count(codes: Array, level: Level) -> tuple[Sets, Array]:
+        own = np.zeros((3, pile.width))
+        if is_wide.any():
+            _add_moments(level, 0, own)
+        return _sets(replace(bins, codes=codes), level, np.zeros_like(features), features, starts[-1], noise), own
+
+    stats, moments = np.zeros((starts[-1], pile.width)), np.zeros((3, pile.width))
+    for sets, own in pile.each(count):
+        stats[starts[:-1].repeat(np.diff(sets.offsets)) + sets.bins] += sets.stats
+        moments += own
+    if is_wide.any():
+        noise[is_wide] = _noise_of(moments)
+    filled = np.flatnonzero(stats[:, 0])
+    offsets, has_missing = filled.searchsorted(starts), stats[starts[1:] - 1, 0] > 0
+    codes = (filled - starts[:-1].repeat(np.diff(offsets))).astype(np.uint16)
+    return Sets(offsets, codes, stats[filled], features, bins.is_category[features], has_missing, noise)
 
 
 def _sets(bins: Bins, level: Level, nodes: Array, features: Array, most: int, noise: Array) -> Sets:
@@ -177,22 +219,33 @@ def _count(
 
 @kernel
 def _noise(level: Level) -> Array:
-    """For each node, what one more branch gains on average by chance: in squared error, and in bits."""
-    offsets, _, labels, values, weights, width = level
-    noise, sums = np.zeros((len(offsets) - 1, 2)), np.empty((3, width))
+    noise, sums = np.zeros((len(level.offsets) - 1, 2)), np.empty((3, level.width))
     for node in range(len(noise)):
-        sums[:] = 0.0  # by weight, by squared weight, and the latter for squared targets
-        for at in range(offsets[node], offsets[node + 1]):
-            weight = weights[at] if len(weights) else 1.0
-            column, value = (1 + labels[at], 1.0) if len(labels) else (1, values[at])
-            sums[0, 0] += weight
-            sums[1, 0] += weight * weight
-            sums[0, column] += weight * value
-            sums[1, column] += weight * weight * value
-            sums[2, column] += (weight * value) ** 2
-        present = 0
-        for column in range(1, width):
-            mean, present = sums[0, column] / sums[0, 0], present + (sums[0, column] != 0)
-            noise[node, 0] += (sums[2, column] - 2 * mean * sums[1, column] + mean * mean * sums[1, 0]) / sums[0, 0]
-        noise[node, 1] = (present - 1) * sums[1, 0] / sums[0, 0] / np.log(4)
+        sums[:] = 0.0
+        _add_moments(level, node, sums)
+        noise[node, 0], noise[node, 1] = _noise_of(sums)
     return noise
+
+
+@kernel
+def _add_moments(level: Level, node: int, sums: Array) -> None:
+    """A node's stats by weight, by squared weight, and the latter for squared targets."""
+    offsets, _, labels, values, weights, _ = level
+    for at in range(offsets[node], offsets[node + 1]):
+        weight = weights[at] if len(weights) else 1.0
+        column, value = (1 + labels[at], 1.0) if len(labels) else (1, values[at])
+        sums[0, 0] += weight
+        sums[1, 0] += weight * weight
+        sums[0, column] += weight * value
+        sums[1, column] += weight * weight * value
+        sums[2, column] += (weight * value) ** 2
+
+
+@kernel
+def _noise_of(sums: Array) -> tuple[float, float]:
+    """What one more branch of a node gains on average by chance: in squared error, and in bits."""
+    error, present = 0.0, 0
+    for column in range(1, sums.shape[1]):
+        mean, present = sums[0, column] / sums[0, 0], present + (sums[0, column] != 0)
+        error += (sums[2, column] - 2 * mean * sums[1, column] + mean * mean * sums[1, 0]) / sums[0, 0]
+    return error, (present - 1) * sums[1, 0] / sums[0, 0] / np.log(4)

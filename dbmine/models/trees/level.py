@@ -48,10 +48,30 @@ def node_ranges(level: Level) -> list[tuple[int, int]]:
     return list(zip(bounds[:-1].tolist(), bounds[1:].tolist(), strict=True))
 
 
-def children_of(level: Level, taken: Array, firsts: Array, work: Work) -> Children:
-    """`taken` is each row's branch, and `firsts` where each node's children start among all of them."""
+def runs_of(sizes: Array, most: float) -> list[slice]:
+    """Neighbours whose sizes add up to at most `most`. A larger one stands alone."""
+    offsets, runs, start = offsets_of(sizes), [], 0
+    while start < len(sizes):
+        end = max(int(offsets.searchsorted(offsets[start] + int(most), "right")) - 1, start + 1)
+        runs.append(slice(start, end))
+        start = end
+    return runs
+
+
+def some_nodes(level: Level, nodes: slice) -> Level:
+    offsets = level.offsets[nodes.start : nodes.stop + 1]
+    rows, labels, values, weights = (each[offsets[0] : offsets[-1]] for each in level[1:5])
+    return Level(offsets - offsets[0], rows, labels, values, weights, level.width)
+
+
+def children_of(level: Level, taken: Array, firsts: Array, work: Work, shares: Array | None = None) -> Children:
+    """`taken` is each row's branch, and `firsts` where each node's children start among all of them.
+
+    A level that holds only a part of its nodes' rows needs the `shares` of the whole.
+    """
     count = firsts[-1]
-    found = Children(np.zeros((count, level.width)), np.zeros(count, np.int64), np.zeros(count, bool), np.zeros(count))
+    shares = np.full(count, -1.0) if shares is None else shares
+    found = Children(np.zeros((count, level.width)), np.zeros(count, np.int64), np.zeros(count, bool), shares)
     work.map(lambda nodes: _sum_up(level, taken, firsts, found, *nodes), node_ranges(level))
     return found
 
@@ -101,7 +121,7 @@ def _sum_up(level: Level, taken: Array, firsts: Array, children: Children, first
             for column in range(1, width if has_classes else 1):
                 stats[child, 0] += stats[child, column]
             known += stats[child, 0]
-        for child in range(first, end):
+        for child in range(first, end if shares[first] < 0 else 0):
             shares[child] = stats[child, 0] / known
         for at in range(offsets[node], offsets[node + 1] if spread else 0):
             for child in range(first, end if taken[at] == EVERY_BRANCH else 0):

@@ -9,12 +9,13 @@ from dbmine.models.shape import Training
 from dbmine.models.trees.bins import Bins, midpoints
 from dbmine.models.trees.cart import grown_and_pruned, least_leaf, two_way_gain
 from dbmine.models.trees.gains import Gain
-from dbmine.models.trees.growing import Ground, Splits, best_features, splits_on
+from dbmine.models.trees.growing import Ground, best_features, splits_on
 from dbmine.models.trees.histograms import search
 from dbmine.models.trees.level import Level, node_ranges
 from dbmine.models.trees.nodes import MAX_DEPTH, OBLIQUE
 from dbmine.models.trees.params import CcpAlpha, Impurity, MaxBins, MaxDepth, MinSamplesLeaf, MinSamplesSplit
 from dbmine.models.trees.shape import Trees
+from dbmine.models.trees.splits import Splits
 from dbmine.runtime import Array, Range
 from dbmine.runtime.blas import one_blas_thread
 from dbmine.runtime.kernel import kernel, summing_kernel

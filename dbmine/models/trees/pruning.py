@@ -1,18 +1,21 @@
 """Cutting a grown tree back to what its rows can support."""
 
 from collections.abc import Callable
-from typing import TypeAlias
+from functools import reduce
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from dbmine.models.trees.growing import Ground, Tree
-from dbmine.models.trees.level import Level
+from dbmine.models.trees.piles import in_turn
 from dbmine.models.trees.sampling import folds_of, held_out
 from dbmine.models.trees.walking import map_of, tally_leaves
 from dbmine.runtime import Array
+from dbmine.runtime.disk import blocks, pieces_of, transformed
 from dbmine.runtime.kernel import kernel
 
-Grower: TypeAlias = Callable[[Level], Tree]
+Grower: TypeAlias = Callable[[Any], Tree]
+"""Grows a tree on the rows that a mask picks, or on all for None."""
 
 _FEWEST_ROWS = 30  # beyond one for each class: fewer say too little about any subtree
 _TEN_FOLD_CELLS = 20_000
@@ -28,21 +31,22 @@ def pruned_by_cost(ground: Ground, grow: Grower, alpha: float | None) -> Tree:
     """
     training, work = ground.training, ground.work
     if alpha is not None or len(training) - training.classes < _FEWEST_ROWS:
-        tree = grow(ground.root())
+        tree = grow(None)
         return tree.pruned(collapse_costs(tree) <= (alpha or 0.0) / ground.scale / ground.scale)
     if len(training) * max(ground.width // 8, 1) > _CROSS_VALIDATED_ROWS:
         is_held = held_out(training)
-        tree = grow(ground.root(np.flatnonzero(~is_held)))
-        held, costs = stats_in(tree, ground, np.flatnonzero(is_held)), collapse_costs(tree)
+        tree = grow(transformed(np.logical_not, work, is_held))
+        held, costs = stats_in(tree, ground, is_held), collapse_costs(tree)
         alphas = np.unique(costs)
         return Tree(tree.nodes, tree.stats + held).pruned(costs <= _least(alphas, losses(tree, costs, held, alphas)))
-    folds = folds_of(training, 10 if ground.bins.codes.size <= _TEN_FOLD_CELLS else 5)
+    folds = folds_of(training, 10 if len(training) * len(ground.bins.counts) <= _TEN_FOLD_CELLS else 5)
 
     def grow_without(fold: int) -> tuple[Tree, Array, Array]:
-        tree = grow(ground.root(np.flatnonzero(folds != fold)))
-        return tree, collapse_costs(tree), stats_in(tree, ground, np.flatnonzero(folds == fold))
+        tree = grow(folds != fold)
+        return tree, collapse_costs(tree), stats_in(tree, ground, folds == fold)
 
-    *tried, (tree, costs, _) = work.map(grow_without, range(folds.max() + 2))  # the last leaves no row out
+    left_out = range(folds.max() + 2)  # the last leaves no row out
+    *tried, (tree, costs, _) = map(grow_without, left_out) if ground.on_disk else work.map(grow_without, left_out)
     alphas = np.unique(costs)
     between = np.append(np.sqrt(alphas[:-1] * alphas[1:]), np.finfo(float).max)
     return tree.pruned(costs <= _least(alphas, np.sum([losses(*each, between) for each in tried], axis=0)))
@@ -57,23 +61,25 @@ def collapse_costs(tree: Tree) -> Array:
     return _collapse_costs(nodes.branches.astype(np.int64), nodes.firsts, gains.astype(np.float64))
 
 
-def stats_in(tree: Tree, ground: Ground, rows: Array) -> Array:
-    """The stats that these rows of the ground give each node."""
+def stats_in(tree: Tree, ground: Ground, is_held: Any) -> Array:
+    """The stats that the held rows of the ground give each node."""
     training, nodes = ground.training, tree.nodes
     walked = map_of(nodes, training.encoding, tree.stats[nodes.leaves, 0])
 
-    def tally(start: int) -> Array:
-        piece, sums = rows[start : start + _PIECE_ROWS], np.zeros((len(nodes.leaves), ground.width))
+    def tally(block: slice) -> Array:
+        piece, sums = np.flatnonzero(is_held[block]), np.zeros((len(nodes.leaves), ground.width))
         amounts = np.zeros((len(piece), ground.width))
-        amounts[:, 0] = 1.0 if ground.weights is None else ground.weights[piece]
+        amounts[:, 0] = 1.0 if ground.weights is None else ground.weights[block][piece]
         if training.classes:
-            amounts[np.arange(len(piece)), 1 + ground.labels[piece]] = amounts[:, 0]
+            amounts[np.arange(len(piece)), 1 + ground.labels[block][piece]] = amounts[:, 0]
         else:
-            amounts[:, 1] = amounts[:, 0] * ground.values[piece]
-        tally_leaves(walked, training.rows.take(piece).matrix, amounts, sums)
+            amounts[:, 1] = amounts[:, 0] * ground.values[block][piece]
+        tally_leaves(walked, training.rows.take(block).take(piece).matrix, amounts, sums)
         return sums
 
-    return nodes.totals(np.sum(ground.work.map(tally, range(0, max(len(rows), 1), _PIECE_ROWS)), axis=0))
+    held_count = sum(map(np.count_nonzero, pieces_of(is_held)))
+    size = ground.block_rows if ground.on_disk else _PIECE_ROWS * len(training) // max(held_count, 1)
+    return nodes.totals(reduce(np.add, in_turn(tally, list(blocks(len(training), int(size))), ground.work)))
 
 
 def losses(tree: Tree, costs: Array, held: Array, alphas: Array) -> Array:

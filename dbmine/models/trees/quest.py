@@ -8,13 +8,15 @@ import numpy as np
 from dbmine.models.shape import Training
 from dbmine.models.trees.cart import grown_and_pruned, least_leaf
 from dbmine.models.trees.gains import rising_order
-from dbmine.models.trees.growing import Ground, Splits, best_features, splits_on
+from dbmine.models.trees.growing import Ground, best_features, splits_on
 from dbmine.models.trees.histograms import Sets, Verdicts, search
 from dbmine.models.trees.level import Level
 from dbmine.models.trees.nodes import MAX_DEPTH
 from dbmine.models.trees.params import CcpAlpha, MaxBins, MaxDepth, MinSamplesLeaf, MinSamplesSplit
+from dbmine.models.trees.piles import Pile
 from dbmine.models.trees.shape import Trees
 from dbmine.models.trees.significance import log_independence, log_tail
+from dbmine.models.trees.splits import Splits
 from dbmine.runtime import Array, Range
 from dbmine.runtime.kernel import kernel
 
@@ -46,8 +48,8 @@ def quest(
         _judge(sets, centres, bins.starts, least, verdicts)
         return verdicts
 
-    def choose(ground: Ground, level: Level) -> Splits:
-        found = search(bins, level, judge, ground.work)
+    def choose(ground: Ground, level: Level | Pile) -> Splits:
+        found = search(ground.bins, level, judge, ground.work)
         means, spreads = found.scores, found.asides
         by_spread = (means.max(axis=1) < math.log(width / alpha)) & (
             spreads.max(axis=1) > math.log((width + numbers) / alpha)

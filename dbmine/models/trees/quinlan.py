@@ -1,21 +1,26 @@
 """Quinlan's trees, which give each level of a category a branch: ID3, and C4.5 with the boosting of C5.0."""
 
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Any
 
 import numpy as np
 
 from dbmine.models.model import likeliest
 from dbmine.models.shape import Training
 from dbmine.models.trees.gains import Gain
-from dbmine.models.trees.growing import Chooser, Ground, Splits, best_features, by_best, grow, shape_of, splits_on
+from dbmine.models.trees.growing import Chooser, Ground, best_features, by_best, grow, shape_of, splits_on
 from dbmine.models.trees.histograms import search
 from dbmine.models.trees.level import Level
 from dbmine.models.trees.nodes import MAX_DEPTH
 from dbmine.models.trees.params import MaxBins, MaxDepth, MinSamplesLeaf, MinSamplesSplit, least_weight
+from dbmine.models.trees.piles import Pile, in_turn
 from dbmine.models.trees.pruning import collapse_costs, pruned_pessimistically
-from dbmine.models.trees.sampling import pieces_of
 from dbmine.models.trees.shape import Trees
-from dbmine.runtime import Range
+from dbmine.models.trees.splits import Splits
+from dbmine.runtime import Array, Range
+from dbmine.runtime.disk import blocks, joined, transformed
+
+_PIECE_ROWS = 16_384
 
 
 def id3(
@@ -50,32 +55,48 @@ def c45(
     down every branch in fractions. With `trials`, further trees attend to the rows that the last one got wrong."""
     ground, count = Ground(training, max_bins, spreads=True), len(training)
     least = least_weight(min_samples_leaf or max(min(count // 4, 2), count // 20_000, 1))
-    weights, trees, pieces = ground.root().weights, [], pieces_of(training) if trials > 1 else []
+    weights, trees, work = ground.weights, [], training.work
     for trial in range(trials):
-        training.work.progress(trial, trials, "trees")
-        grown = grow(ground, by_gain_ratio(least), ground.root(None, weights), max_depth=max_depth)
+        work.progress(trial, trials, "trees")
+        grown = grow(ground, by_gain_ratio(least), ground.start(None, weights), max_depth=max_depth)
         trees.append(tree := pruned_pessimistically(grown, confidence))
         if trials == 1:
             break
-        is_wrong = (
-            likeliest(np.concatenate(training.work.map(shape_of(ground, [tree]).outputs, pieces))) != training.target
-        )
-        wrong, right = weights[is_wrong].sum(), weights[~is_wrong].sum()
+        is_wrong = _mistakes(ground, shape_of(ground, [tree]))
+        if weights is None:
+            weights = transformed(lambda own: np.ones(len(own)), work, is_wrong)
+        right, wrong = sum((np.bincount(is_wrong[block], weights[block], 2) for block in blocks(count)), np.zeros(2))
         if wrong >= right and trial:
             trees.pop()
         if not 0.1 <= wrong < right:
             break
         least = max(least, 0.2 * count / len(trees[0].nodes.leaves))  # or later trees give each heavy row a leaf
         moved = (right - wrong) / 4  # half the way to equal shares, added evenly so that no row's weight explodes
-        weights = np.where(is_wrong, weights + moved / is_wrong.sum(), np.maximum(weights * (1 - moved / right), 1e-3))
+        added = moved / sum(np.count_nonzero(is_wrong[block]) for block in blocks(count))
+        weights = transformed(partial(_reweighted, added, 1 - moved / right), work, weights, is_wrong)
     return shape_of(ground, trees)
+
+
+def _mistakes(ground: Ground, shape: Trees) -> Any:
+    """Whether each training row gets the wrong class."""
+    training, size = ground.training, ground.block_rows if ground.on_disk else _PIECE_ROWS
+
+    def are_wrong(block: slice) -> Any:
+        return likeliest(shape.outputs(training.rows.take(block))) != training.target[block]
+
+    pieces = in_turn(are_wrong, list(blocks(len(training), size)), ground.work)
+    return joined(pieces, np.empty(0, bool), ground.work, on_disk=ground.on_disk)
+
+
+def _reweighted(added: float, factor: float, weights: Array, is_wrong: Array) -> Array:
+    return np.where(is_wrong, weights + added, np.maximum(weights * factor, 1e-3))
 
 
 def by_gain_ratio(least: float) -> Chooser:
     """Of the features with at least the average gain, the one with the most for the entropy of its branches."""
     judge = Gain("entropy", least, many_way=True, spreads=True, charges_cuts=True)
 
-    def choose(ground: Ground, level: Level) -> Splits:
+    def choose(ground: Ground, level: Level | Pile) -> Splits:
         found = search(ground.bins, level, judge, ground.work)
         gains = found.scores
         helps = gains > 1e-9
