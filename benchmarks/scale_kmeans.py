@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from harness import print_table
-from scaling import capped
+from scaling import UNCAPPED, capped
 
 import dbmine
 
@@ -14,7 +14,7 @@ QUERY = "CREATE OR REPLACE TABLE found AS SELECT i, cluster FROM cluster('t', k 
 
 
 def runs(database):
-    for limit, cap in ("16GB", 10 * CAP), ("600MB", CAP):
+    for limit, cap in ("16GB", UNCAPPED), ("600MB", CAP):
         seconds, peak = capped(database, QUERY, limit, cap)
         with dbmine.connect(database) as con:
             [(digest,)] = con.execute("SELECT bit_xor(hash(i, cluster)) % 1000000 FROM found").fetchall()

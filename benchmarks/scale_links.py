@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from harness import best_seconds, print_table
-from scaling import capped, cluster_of, two_workers
+from scaling import UNCAPPED, capped, cluster_of, two_workers
 
 import dbmine
 
@@ -26,7 +26,7 @@ def past_memory():
         with dbmine.connect(database) as con:
             con.execute(edges(200_000_000, 2_000_000))
         for function in "pagerank", "hits":
-            for name, limit, cap in ("in memory", "16GB", 10 * CAP), ("on disk", "600MB", CAP):
+            for name, limit, cap in ("in memory", "16GB", UNCAPPED), ("on disk", "600MB", CAP):
                 query = f"CREATE OR REPLACE TABLE scores AS FROM {function}('edges')"
                 seconds, peak = capped(database, query, limit, cap)
                 yield f"`{function}`, {name}", limit, f"{seconds:.1f}", f"{seconds * 5:.0f}", f"{peak / 1e6:,.0f}"

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from harness import best_seconds, print_table
-from scaling import capped, cluster_of, two_workers
+from scaling import UNCAPPED, capped, cluster_of, two_workers
 from word_sets import corpus
 
 import dbmine
@@ -39,7 +39,7 @@ def past_memory(folder):
         "`dipre`, 20,000 pages, 1 GB": (listings(folder, 20_000), DIPRE),
     }
     for name, (database, query) in jobs.items():
-        (fast, large), (slow, small) = capped(database, query, "16GB", 10 * CAP), capped(database, query, "600MB", CAP)
+        (fast, large), (slow, small) = capped(database, query, "16GB", UNCAPPED), capped(database, query, "600MB", CAP)
         yield name, f"{fast:.1f}", f"{large / 1e6:,.0f}", f"{slow:.1f}", f"{small / 1e6:,.0f}"
 
 

@@ -13,6 +13,8 @@ from harness import in_fresh_process, peak_bytes
 import dbmine
 from dbmine.bridge.database import Database
 
+UNCAPPED = resource.RLIM_INFINITY
+
 
 def capped(database: object, query: str, memory_limit: str, cap_bytes: int) -> tuple[float, int]:
     """Seconds and peak resident bytes of a query in a new process, whose allocations fail past `cap_bytes`."""

@@ -70,7 +70,7 @@ def train(
     Example:
         CREATE TABLE loans AS SELECT i % 50 AS income, i % 7 AS debts, if(i % 50 > 5 * (i % 7), 'yes', 'no') AS repaid
             FROM range(400) r(i);
-        SELECT algorithm, features, classes, rows FROM train('loans', 'repaid', 'baseline', task := 'classification');
+        SELECT algorithm, features, classes, rows FROM train('loans', 'repaid', 'logistic', task := 'classification');
     """
     from dbmine.models.examples import class_values, options_for, read_examples
     from dbmine.models.fitting import fit
@@ -82,6 +82,8 @@ def train(
 
 
 def _member_feeds(call: Call) -> dict[str, Feed]:
+    if call.schemas["models"].find("clusters"):
+        raise InputError("clustering models cannot be combined, since their clusters do not correspond")
     return {**model_feeds(call, "models"), "classes": KeyList("class", nullable=True), "weight": Number()}
 
 
@@ -103,7 +105,7 @@ def combine_models(
         CREATE TABLE loans AS SELECT i % 50 AS income, i % 7 AS debts, i % 50 > 5 * (i % 7) AS repaid
             FROM range(400) r(i);
         CREATE TABLE members AS
-            FROM train('loans', 'repaid', 'baseline') UNION ALL FROM train('loans', 'repaid', 'baseline', seed := 1);
+            FROM train('loans', 'repaid', 'logistic') UNION ALL FROM train('loans', 'repaid', 'cart');
         SELECT algorithm, features, classes FROM combine_models('members');
     """
     from dbmine.models.combining import combine
@@ -132,7 +134,7 @@ def model_sql(context: Context, model: ModelTable) -> Result:
     Example:
         CREATE TABLE loans AS SELECT i % 50 AS income, i % 7 AS debts, i % 50 > 5 * (i % 7) AS repaid
             FROM range(400) r(i);
-        CREATE TABLE loan_model AS FROM train('loans', 'repaid', 'baseline');
+        CREATE TABLE loan_model AS FROM train('loans', 'repaid', 'logistic');
         FROM model_sql('loan_model');
     """
     from dbmine.models.exporting import expressions

@@ -139,7 +139,7 @@ def predict(
     Example:
         CREATE TABLE loans AS SELECT i % 50 AS income, i % 7 AS debts, i % 50 > 5 * (i % 7) AS repaid
             FROM range(400) r(i);
-        CREATE TABLE loan_model AS FROM train('loans', 'repaid', 'baseline');
+        CREATE TABLE loan_model AS FROM train('loans', 'repaid', 'logistic');
         FROM predict('loan_model', '(SELECT 30 AS income, 2 AS debts)');
     """
     if costs and (threshold is not None or not has_classes(call)):

@@ -51,7 +51,7 @@ def evaluate(
     Example:
         CREATE TABLE loans AS SELECT i, i % 50 AS income, i % 7 AS debts, i % 50 > 5 * (i % 7) AS repaid
             FROM range(400) r(i);
-        CREATE TABLE loan_model AS FROM train('(FROM loans WHERE i < 300)', 'repaid', 'baseline', exclude := ['i']);
+        CREATE TABLE loan_model AS FROM train('(FROM loans WHERE i < 300)', 'repaid', 'logistic', exclude := ['i']);
         FROM evaluate('loan_model', '(FROM loans WHERE i >= 300)');
     """
     from dbmine.models.assessment.metrics import durbin_watson, measure
@@ -87,7 +87,7 @@ def feature_importance(
     Example:
         CREATE TABLE loans AS SELECT i, i % 50 AS income, i % 7 AS debts, i % 50 > 5 * (i % 7) AS repaid
             FROM range(400) r(i);
-        CREATE TABLE loan_model AS FROM train('(FROM loans WHERE i < 300)', 'repaid', 'baseline', exclude := ['i']);
+        CREATE TABLE loan_model AS FROM train('(FROM loans WHERE i < 300)', 'repaid', 'logistic', exclude := ['i']);
         FROM feature_importance('loan_model', '(FROM loans WHERE i >= 300)');
     """
     from dbmine.models.assessment.metrics import chosen_metric
@@ -116,7 +116,7 @@ def drift(context: Context, model: ModelTable, t: ScoredTable) -> Result:
     Example:
         CREATE TABLE loans AS SELECT i % 50 AS income, i % 7 AS debts, i % 50 > 5 * (i % 7) AS repaid
             FROM range(400) r(i);
-        CREATE TABLE loan_model AS FROM train('loans', 'repaid', 'baseline');
+        CREATE TABLE loan_model AS FROM train('loans', 'repaid', 'logistic');
         FROM drift('loan_model', '(SELECT income + 20 AS income, debts FROM loans)');
     """
     from dbmine.models.assessment.monitoring import shifts

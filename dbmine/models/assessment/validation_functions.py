@@ -92,7 +92,7 @@ def cross_validate(
     Example:
         CREATE TABLE loans AS SELECT i % 50 AS income, i % 7 AS debts, i % 50 > 5 * (i % 7) AS repaid
             FROM range(400) r(i);
-        FROM cross_validate('loans', 'repaid', 'baseline', folds := 4);
+        FROM cross_validate('loans', 'repaid', 'logistic', folds := 4);
     """
     from dbmine.models.assessment.resampling import Resampling
     from dbmine.models.examples import options_for, read_examples
@@ -131,7 +131,7 @@ def compare_models(
     Example:
         CREATE TABLE loans AS SELECT i % 50 AS income, i % 7 AS debts, i % 50 > 5 * (i % 7) AS repaid
             FROM range(400) r(i);
-        FROM compare_models('loans', 'repaid', ['baseline'], folds := 4) WHERE metric = 'auc';
+        FROM compare_models('loans', 'repaid', ['logistic', 'cart'], folds := 4) WHERE metric = 'auc';
     """
     from dbmine.models.assessment.resampling import Resampling
     from dbmine.models.examples import options_for, read_examples
@@ -271,7 +271,7 @@ def cross_predict(
     Example:
         CREATE TABLE loans AS SELECT i % 50 AS income, i % 7 AS debts, i % 50 > 5 * (i % 7) AS repaid
             FROM range(400) r(i);
-        FROM cross_predict('loans', 'repaid', 'baseline', folds := 4);
+        FROM cross_predict('loans', 'repaid', 'logistic', folds := 4);
     """
     from dbmine.models.assessment.resampling import Resampling
     from dbmine.models.examples import class_values, options_for, read_examples
