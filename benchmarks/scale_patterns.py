@@ -6,10 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from harness import best_seconds, print_table
-from scaling import capped, two_workers
+from scaling import capped, cluster_of, two_workers
 
 import dbmine
-from dbmine.bridge.database import Database
 
 CAP = 1_500_000_000  # also counts what allocators reserve and never touch
 LINES = 100_000_000
@@ -58,7 +57,7 @@ def past_memory():
 
 def on_a_cluster():
     with two_workers() as address, dbmine.connect() as local, dbmine.connect(scheduler=address) as remote:
-        cluster = Database.of(remote.execute("SELECT __dbmine.token()").fetchall()[0][0]).cluster
+        cluster = cluster_of(remote)
         for con in local, remote:
             con.execute(order_lines(LINES // 5, 10, "integer", "sorted"))
         for call in ITEMSETS, RULES:

@@ -17,18 +17,14 @@ class _Amount(Number):
         return f"COALESCE({super().select(sql, column)}, 0)"
 
 
-def may_spill(call: Call) -> bool:
-    """Unless the result names the baskets."""
-    return "basket" not in call.own_outputs
-
-
 def line_feeds(call: Call) -> dict[str, Feed]:
     if call.arguments["levels"] is not None and call.arguments["taxonomy"] is None:
         raise InputError("levels names columns of a product table. Pass that table as taxonomy")
     feeds: dict[str, Feed] = {"item": item_feed(call)}
     is_listed = isinstance(feeds["item"], KeyList)
-    if not is_listed or not may_spill(call):
-        feeds["basket"] = Key("basket", ordered=False, anonymous=may_spill(call))
+    is_returned = "basket" in call.own_outputs
+    if not is_listed or is_returned:
+        feeds["basket"] = Key("basket", ordered=False, anonymous=not is_returned)
     if call.arguments.get("value") is not None:
         if is_listed:
             raise InputError("value needs an amount for each item, and item is a list. Unnest both in a subquery")

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from dbmine.bridge import Context, Number, Range, Reads, Result, Rows, table_function
 from dbmine.patterns import basket_feeds as feeds
+from dbmine.patterns.feeds import in_memory
 from dbmine.patterns.quota import TooMany
 from dbmine.runtime import Array
 
@@ -14,9 +15,7 @@ if TYPE_CHECKING:
     from dbmine.patterns.basket_input import BasketInput
     from dbmine.patterns.measures import Rules
 
-Lines = Annotated[
-    Rows, Reads(feeds.line_feeds, spills=feeds.may_spill), "Order lines, or one basket a row if `item` is a list."
-]
+Lines = Annotated[Rows, Reads(feeds.line_feeds, spills=True), "Order lines, or one basket a row if `item` is a list."]
 Basket = Annotated[str, "The column that says which basket a line is in."]
 Item = Annotated[str, "The column of items, or of lists of items."]
 MinSupport = Annotated[float, Range(0, 1), "The least share of the baskets."]
@@ -183,7 +182,7 @@ def recommend(
 
     if len(rules) == 0 or len(t) == 0:
         return {}
-    given, work = BasketInput(context, t, taxonomy), context.work
+    given, work = BasketInput(context, in_memory(t, 24, context.work), taxonomy), context.work
     antecedents, consequents = given.side(rules["antecedent"]), given.side(rules["consequent"])
     confidences, lifts = rules["confidence"], np.full(len(rules), np.nan) if rules["lift"] is None else rules["lift"]
     baskets, items, chosen = recommendations(given.whole(), antecedents, consequents, confidences, lifts, top, work)

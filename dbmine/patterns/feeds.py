@@ -1,10 +1,11 @@
-"""Feeds that several of the family's functions share: items, and items named in an argument."""
+"""Input that several of the family's functions share: items, items named in an argument, and rows that must fit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dbmine.bridge import Call, Column, Key, KeyList, literal
+from dbmine.bridge import Call, Column, Key, KeyList, Rows, literal
 from dbmine.bridge.schema import NULL_TYPE
+from dbmine.runtime import Lists, Work
 from dbmine.runtime.quoting import builtin
 
 
@@ -15,6 +16,17 @@ def named_column(call: Call, argument: str) -> Column:
 
 def item_feed(call: Call) -> Key:
     return KeyList("item") if named_column(call, "item").is_list else Key("item")
+
+
+def in_memory(rows: Rows, bytes_a_line: int, work: Work) -> Rows:
+    """For a method that needs all its rows at once. They wait on disk till now, so a refusal can say what would fit."""
+    columns = {name: own for name, own in rows.columns.items() if own is not None}
+    lines = max(len(own.values if isinstance(own, Lists) else own) for own in columns.values())
+    on_disk = sum(own.nbytes for own in columns.values()) if rows.is_on_disk else 0
+    size = on_disk + bytes_a_line * lines
+    fitting = len(rows) * work.memory_limit // max(work.memory_limit - work.free_bytes + size, 1)
+    work.need(size, f"pass at most about {int(float(f'{0.95 * fitting:.2g}')):,} of these {len(rows):,} rows")
+    return Rows(len(rows), {**rows.columns, **{name: own[:] for name, own in columns.items()}}) if on_disk else rows
 
 
 def names_sql(names: Sequence[object]) -> str:

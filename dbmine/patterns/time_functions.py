@@ -7,7 +7,7 @@ import numpy as np
 from dbmine.bridge import Call, Context, Feed, Key, KeyOf, Range, Reads, Result, Rows, table_function
 from dbmine.patterns.clock import Clock, time_feeds
 from dbmine.patterns.episode_text import parse
-from dbmine.patterns.feeds import Named, item_feed, named_column, names_sql
+from dbmine.patterns.feeds import Named, in_memory, item_feed, named_column, names_sql
 from dbmine.patterns.quota import Quota, TooMany, working_limit
 from dbmine.patterns.thresholds import least_count
 from dbmine.runtime import Array, InputError, Lists
@@ -21,10 +21,13 @@ def _name_feeds(call: Call) -> dict[str, Feed]:
     return {"name": Named("event", type=named_column(call, "event").type), "place": Feed()}
 
 
-_STEPS = Reads(lambda call: {"item": item_feed(call), **time_feeds(call)}, sequence=Key("sequence", ordered=False))
+_BYTES_AN_EVENT = 64
+_STEPS = Reads(
+    lambda call: {"item": item_feed(call), **time_feeds(call)}, spills=True, sequence=Key("sequence", ordered=False)
+)
 _NAMES = Reads(_name_feeds, sql=lambda arguments: names_sql(parse(arguments["episode"]).names))
 
-Events = Annotated[Rows, Reads(time_feeds, event=Key("event")), "One row an event."]
+Events = Annotated[Rows, Reads(time_feeds, spills=True, event=Key("event")), "One row an event."]
 Width = Annotated[float | str, Range(above=0), "How long a window is: a number or an INTERVAL, as `time` is."]
 When = Annotated[str, "The column of times: numbers, dates or timestamps."]
 Event = Annotated[str, "The column of event types."]
@@ -72,9 +75,9 @@ def frequent_sequences(
     if len(t) == 0:
         return {}
     work, total, item_count = context.work, len(context.keys["sequence"]), len(context.keys["item"])
+    t = in_memory(t, 96, work)
     clock = Clock(named_column(context.call, "time"), t)
     items = t["item"]
-    work.need(96 * len(items.values if isinstance(items, Lists) else items))
     rows = None
     if isinstance(items, Lists):
         rows, items = owners(items), items.values
@@ -192,6 +195,7 @@ def episode_frequency(
     if len(t) == 0:
         return {}
     types = named["name"][named["place"].argsort()]
+    t = in_memory(t, _BYTES_AN_EVENT, context.work)
     timeline = _timeline(context, t, np.isin(t["event"], types))
     windows = 0 if types.min() < 0 else count_windows(timeline, types.tolist(), parse(episode).earlier, context.work)
     return {"windows": [windows], "frequency": [windows / max(timeline.window_count, 1)]}
@@ -201,7 +205,6 @@ def _timeline(context: Context, rows: Rows, kept: Array | slice) -> "Timeline":
     from dbmine.patterns.windows import timeline
 
     arguments = context.call.arguments
-    context.work.need(64 * len(rows))
     clock = Clock(named_column(context.call, "time"), rows, arguments["width"])
     width = clock.length("width", arguments["width"])
     step = clock.default_step if arguments["step"] is None else clock.length("step", arguments["step"])
@@ -218,6 +221,7 @@ def _episodes(context: Context, rows: Rows, limit: int) -> tuple["Patterns", Arr
     from dbmine.patterns.growth import Growth
 
     arguments, work = context.call.arguments, context.work
+    rows = in_memory(rows, _BYTES_AN_EVENT, work)
     timeline = _timeline(context, rows, slice(None))
     codes = None
     if arguments["kind"] != "serial":  # a step grows by higher numbers only, and few events are commoner than its last

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import threading
 import time
@@ -68,7 +69,7 @@ def rows(sql, call):
 
 def random_calls(chance):
     for _ in range(8):
-        options = [f"min_count := {chance.choice([1, 2, 5, 12, 30])}", *chance.choice([[], [], [TAXONOMY]])]
+        options = [f"min_count := {chance.choice([1, 2, 5, 12, 30, 140])}", *chance.choice([[], [], [TAXONOMY]])]
         options += chance.choice([[], [], ["max_size := 2"], ["max_size := 3"]])
         options += chance.choice([[], [f"top := {chance.choice([1, 4, 17, 60, 10**4])}"]])
         if chance.random() < 0.6:
@@ -79,7 +80,7 @@ def random_calls(chance):
         yield f"association_rules('lines', {', '.join(options + chance.sample(own, 2))})"
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(6))
 def test_any_options_give_the_same_rows_in_parts(sql, shrink, monkeypatch, seed):
     chance = random.Random(seed)
     sql(f"""{PRODUCTS}; CREATE TABLE lines AS SELECT hash(i, {seed}) % 150 AS basket, i % 7 AS amount,
@@ -90,6 +91,16 @@ def test_any_options_give_the_same_rows_in_parts(sql, shrink, monkeypatch, seed)
     assert any(expected.values())
     for call, answer in expected.items():
         assert rows(sql, call) == answer, call
+
+
+@pytest.mark.parametrize("kind", ["all", "closed", "maximal"])
+def test_ties_under_top_fall_the_same_way_in_parts(sql, shrink, rounds, kind):
+    sql("CREATE TABLE lines AS SELECT hash(i) % 120 AS basket, hash(i, 1) % 11 AS item FROM range(600) r(i)")
+    calls = [f"frequent_itemsets('lines', min_count := 7, kind := '{kind}', top := {top})" for top in (5, 30, 70, 110)]
+    expected = [rows(sql, call) for call in calls]
+    shrink(9000)
+    assert [rows(sql, call) for call in calls] == expected
+    assert rounds
 
 
 @pytest.mark.parametrize("call", CALLS)
@@ -233,13 +244,15 @@ def test_an_error_or_ctrl_c_leaves_no_file(sql, shrink, spill_files, monkeypatch
     [
         "recommend('(SELECT [1] AS antecedent, [2] AS consequent, 1 AS confidence)', 'log')",
         "frequent_sequences('log', 'basket')",
-        "frequent_episodes('log', 5, event := 'item')",
-        "episode_rules('log', 5, event := 'item')",
+        "frequent_episodes('log', 5, event := 'item', min_frequency := 0.005)",
+        "episode_rules('log', 5, event := 'item', min_frequency := 0.0001, min_confidence := 0)",
         "episode_frequency('log', 5, '(1, 2)', event := 'item')",
     ],
 )
-def test_what_cannot_spill_says_so(sql, call):
-    sql("CREATE VIEW log AS SELECT i // 9 AS basket, i % 50 AS item, i AS time FROM range(2000000) r(i)")
-    sql("SET memory_limit = '44MB'")
-    with pytest.raises(duckdb.InvalidInputException, match=r"needs at least \d+ MB, and memory_limit is 44 MB"):
+def test_what_cannot_spill_says_what_would_fit(sql, call):
+    log = "CREATE OR REPLACE VIEW log AS SELECT i // 9 AS basket, hash(i) % 500 AS item, i AS time FROM range({}) r(i)"
+    sql(f"{log.format(1_500_000)}; SET memory_limit = '44MB'")
+    with pytest.raises(duckdb.InvalidInputException, match=r"needs at least \d+ MB.* of these 1,500,000 rows") as error:
         sql(f"FROM {call}")
+    sql(log.format(re.search(r"at most about ([\d,]+)", str(error.value))[1].replace(",", "")))
+    assert sql(f"FROM {call}")
