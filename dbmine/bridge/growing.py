@@ -10,10 +10,13 @@ _SPARE = 7
 def with_room(array: Array, used: int, needed: int, work: Work) -> Array:
     """`array`, or a longer one with its first `used` elements.
 
-    Spare room takes no memory until it is written, so large steps only save copying.
+    Spare room takes no memory until it is written, so large steps only save copying. A cap on the process does
+    count it, so an array's share of the free bytes is its share of the held ones.
     """
     if needed <= len(array):
         return array
-    grown = np.empty(needed + min(_SPARE * used, max(work.free_bytes, 0) // array.itemsize), array.dtype)
+    free = max(work.free_bytes, 0)
+    held = max(work.memory_limit - free, used * array.itemsize, 1)
+    grown = np.empty(needed + min(_SPARE * used, used * free // held), array.dtype)
     grown[:used] = array[:used]
     return grown
