@@ -12,7 +12,7 @@ from dbmine.bridge.declare import (
     sql_scalar,
     table_function,
 )
-from dbmine.bridge.feeds import Feed, Fingerprint, Key, KeyList, KeyOf, Label, Number, Reads, Rows, Text
+from dbmine.bridge.feeds import Feed, Fingerprint, Key, KeyList, KeyOf, Label, Number, Reads, Room, Rows, Text
 from dbmine.bridge.schema import Column
 from dbmine.bridge.source import Source
 from dbmine.runtime.arguments import Range
@@ -33,6 +33,7 @@ __all__ = [
     "Range",
     "Reads",
     "Result",
+    "Room",
     "Rows",
     "Setup",
     "Source",

@@ -105,13 +105,21 @@ class Text(Feed):
         return f"{sql}::VARCHAR" if column.type != NULL_TYPE else "NULL::VARCHAR"
 
 
+@dataclass(frozen=True)
+class Room:
+    """The bytes that a function needs for each row beside its input, and what to do instead if they do not fit."""
+
+    row_bytes: int
+    advice: str
+
+
 class Reads:
     """Marks a parameter as a relation: `Annotated[Rows, Reads(source=Key("node"), weight=Number())]`.
 
     `choose` adds feeds that depend on the call's arguments or column types. With `sql`, the parameter is hidden from
     users, and that function gives the relation (a name, a query in parentheses or None) from the other arguments.
     If it `spills`, its columns come as `DiskArray`s once they are large for `memory_limit`. It then has no `Text`,
-    unless the call has no groups.
+    unless the call has no groups. If it does not, `room` lets too many rows be refused while they arrive.
     """
 
     def __init__(
@@ -120,9 +128,10 @@ class Reads:
         /,
         sql: Callable[[Mapping[str, Any]], str | None] | None = None,
         spills: bool | Callable[["Call"], bool] = False,
+        room: Callable[["Call"], Room | None] = lambda _: None,
         **feeds: Feed,
     ) -> None:
-        self._spills = spills
+        self._spills, self.room = spills, room
         self._choose, self._fixed, self.sql = choose, feeds, sql
 
     def spills(self, call: "Call") -> bool:

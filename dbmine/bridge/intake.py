@@ -10,7 +10,7 @@ import pyarrow as pa
 from dbmine.bridge.call import Input
 from dbmine.bridge.collectors import Collector, KeyCollector, KeyListCollector, Recodings, TextCollector, ValueCollector
 from dbmine.bridge.dictionary import Dictionary
-from dbmine.bridge.feeds import Key, KeyList, Rows, Text
+from dbmine.bridge.feeds import Key, KeyList, Room, Rows, Text
 from dbmine.runtime import Work
 from dbmine.runtime.texts import Spool
 
@@ -22,9 +22,16 @@ class Intake:
     """Gathers vectors into chunks, and shrinks each chunk at once: keys to codes, and text to the spool."""
 
     def __init__(
-        self, inputs: list[Input], dictionaries: Mapping[str, Dictionary], spool: Spool, work: Work, spills: bool
+        self,
+        inputs: list[Input],
+        dictionaries: Mapping[str, Dictionary],
+        spool: Spool,
+        work: Work,
+        spills: bool,
+        room: Room | None,
     ) -> None:
         self._spill_bytes = work.spill_bytes if spills else math.inf
+        self._room = None if spills else room
         self._inputs = inputs
         self._work = work
         self._text_columns = [index for index, each in enumerate(inputs) if isinstance(each.feed, Text)]
@@ -58,6 +65,8 @@ class Intake:
                 own.shrink(column.slice(start, length)) for own, column in zip(self._columns, columns, strict=True)
             ]
             with self._lock:  # keeps the columns in step
+                if self._room and self._row_count:
+                    self._need_room(self._room, length)
                 self._row_count += length
                 for own, piece in zip(self._columns, pieces, strict=True):
                     own.append(piece)
@@ -65,6 +74,13 @@ class Intake:
                     for own in self._columns:
                         own.spill()
         self._work.progress(self._row_count, None, "rows read")
+
+    def _need_room(self, room: Room, coming: int) -> None:
+        held = sum(own.held_bytes for own in self._columns)
+        row_bytes = room.row_bytes + held // self._row_count
+        most = float(f"{(self._work.free_bytes + held) / row_bytes:.2g}")
+        advice = f"pass fewer than about {most:,.0f} rows, or {room.advice}"
+        self._work.need(row_bytes * (self._row_count + coming) - held, advice)
 
     def rows(self, recodings: Recodings) -> Rows:
         """All rows, with each domain's final codes."""

@@ -58,7 +58,9 @@ class Run:
         }
         self._spool = Spool(self.work)
         self._intakes = [
-            Intake(call.inputs[relation], self._dictionaries, self._spool, self.work, reads.spills(call))
+            Intake(
+                call.inputs[relation], self._dictionaries, self._spool, self.work, reads.spills(call), reads.room(call)
+            )
             for relation, reads in call.function.relations.items()
             if relation in call.inputs
         ]
