@@ -14,6 +14,8 @@ AlgorithmName = Literal[
     "logistic", "lda", "qda", "gam", "mars", "naive_bayes", "knn", "svm", "mlp", "rbf", "rules", "baseline",
 ]  # fmt: skip
 
+PAST_MEMORY = "choose 'cart', which trains past memory"
+
 
 @dataclass(frozen=True)
 class Algorithm:
@@ -21,7 +23,8 @@ class Algorithm:
 
     Rows come in the order of their random keys, unless the algorithm takes `any_order`, which saves sorting a large
     table. One that `takes_bags` gets text features as sparse word counts, and any other a few words as numbers.
-    `train` gives one that `spills` a large table's columns, target, weights and keys as `DiskArray`s.
+    `train` gives one that `spills` a large table's columns, target, weights and keys as `DiskArray`s. Any other
+    is refused while rows arrive, once they do not fit with its `cell_bytes` for each feature and its `case_bytes`.
     """
 
     path: str
@@ -29,6 +32,12 @@ class Algorithm:
     any_order: bool = False
     takes_bags: bool = False
     spills: bool = False
+    cell_bytes: int = 0
+    case_bytes: int = 32  # drawing a row's key
+
+    def row_bytes(self, features: int) -> int:
+        """The least that it needs for a row, beside the row itself."""
+        return self.case_bytes + features * max(self.cell_bytes, 0 if self.any_order else 8)
 
     @property
     def learn(self) -> Callable[..., "Shape"]:
@@ -38,16 +47,16 @@ class Algorithm:
 ALGORITHMS = {
     "baseline": Algorithm("constant:baseline", any_order=True, spills=True),
     # Trees
-    "boosting": Algorithm("trees.boosting:boosting", any_order=True),
+    "boosting": Algorithm("trees.boosting:boosting", any_order=True, cell_bytes=6, case_bytes=64),
     "cart": Algorithm("trees.cart:cart", any_order=True, spills=True),
     "id3": Algorithm("trees.quinlan:id3", "classification", any_order=True, spills=True),
     "c45": Algorithm("trees.quinlan:c45", "classification", any_order=True, spills=True),
     "chaid": Algorithm("trees.chaid:chaid", "classification", any_order=True, spills=True),
     "quest": Algorithm("trees.quest:quest", "classification", any_order=True, spills=True),
-    "oblique": Algorithm("trees.oblique:oblique", any_order=True),
-    "forest": Algorithm("trees.ensembles:forest"),
-    "bagging": Algorithm("trees.ensembles:bagging"),
-    "adaboost": Algorithm("trees.ensembles:adaboost", "classification"),
+    "oblique": Algorithm("trees.oblique:oblique", any_order=True, cell_bytes=10, case_bytes=100),
+    "forest": Algorithm("trees.ensembles:forest", cell_bytes=10, case_bytes=64),
+    "bagging": Algorithm("trees.ensembles:bagging", cell_bytes=10, case_bytes=64),
+    "adaboost": Algorithm("trees.ensembles:adaboost", "classification", cell_bytes=18, case_bytes=100),
     # Linear terms
     "linear": Algorithm("terms.regression:linear", "regression", any_order=True, takes_bags=True),
     "logistic": Algorithm("terms.regression:logistic", "classification", any_order=True, takes_bags=True),

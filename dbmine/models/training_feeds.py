@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any
 
-from dbmine.bridge import Call, Column, Feed, Key, KeyOf, Number, Reads, Rows
+from dbmine.bridge import Call, Column, Feed, Key, KeyOf, Number, Reads, Room, Rows
 from dbmine.features.feeds import feature_columns, feeds_of
 from dbmine.features.types import is_textual
-from dbmine.models.algorithms import ALGORITHMS, AlgorithmName, Task
+from dbmine.models.algorithms import ALGORITHMS, PAST_MEMORY, AlgorithmName, Task
 from dbmine.runtime import InputError
 
 UNDECIDED_CLASSES = "DOUBLE"
@@ -57,7 +57,14 @@ def _spills(call: Call) -> bool:
     return is_train and ALGORITHMS[call.arguments["algorithm"]].spills
 
 
-Table = Annotated[Rows, Reads(training_feeds, spills=_spills), "One row a case."]
+def _room(call: Call) -> Room | None:
+    if call.function.name != "train" or call.arguments["text_features"]:
+        return None
+    needed = ALGORITHMS[call.arguments["algorithm"]].row_bytes(len(call.inputs["t"]) - 1)
+    return Room(0 if call.group_columns else needed, PAST_MEMORY)  # a group needs room only for its own rows
+
+
+Table = Annotated[Rows, Reads(training_feeds, spills=_spills, room=_room), "One row a case."]
 Target = Annotated[str, "The column to predict. Rows where it is NULL are left out."]
 AlgorithmArgument = Annotated[AlgorithmName, "How to learn."]
 TaskArgument = Annotated[Task | None, "By default the target's type and the algorithm decide."]

@@ -1,12 +1,14 @@
 """Trees grown from rows on disk are the trees grown in memory."""
 
 import json
+import re
 from collections import Counter
 
 import duckdb
 import numpy as np
 import pytest
 
+from dbmine.models.algorithms import ALGORITHMS
 from dbmine.models.trees import growing
 from dbmine.models.trees.piles import Pile
 from dbmine.runtime import Work, disk
@@ -112,3 +114,20 @@ def test_no_file_is_left_after_an_error(sql, shape, spill, spill_files, monkeypa
     with pytest.raises(duckdb.Error, match="needs at least"):
         shape("y", "cart")
     assert spill_files() == []
+
+
+@pytest.mark.parametrize("algorithm", [name for name, each in ALGORITHMS.items() if not each.spills])
+def test_any_other_algorithm_refuses_while_rows_arrive(sql, algorithm):
+    sql("SET memory_limit = '30MB'")
+    sql("CREATE VIEW t AS SELECT i % 100 AS x, (i % 2)::DOUBLE AS y FROM range(10000000000) r(i)")
+    with pytest.raises(duckdb.Error, match=r"pass fewer than about \d+0,000 rows, or choose 'cart'"):
+        sql("FROM train('t', 'y', ?)", algorithm)
+
+
+def test_the_rows_that_a_refusal_names_do_fit(sql):
+    sql("SET memory_limit = '30MB'")
+    call = "train('(SELECT i % 100 AS x, i % 100 > 9 AS y FROM range({}) r(i))', 'y', params := {{n_estimators: 1}})"
+    with pytest.raises(duckdb.Error) as refusal:
+        sql(f"FROM {call.format(10**7)}")
+    rows = int(re.search(r"about ([\d,]+) rows", str(refusal.value))[1].replace(",", "")) * 9 // 10
+    assert sql(f"SELECT rows FROM {call.format(rows)}") == [(rows,)]

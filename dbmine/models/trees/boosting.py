@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import lightgbm
 import numpy as np
 
+from dbmine.models.algorithms import PAST_MEMORY
 from dbmine.models.shape import Training
 from dbmine.models.trees.bins import Bins, bin_rows
 from dbmine.models.trees.nodes import MAX_DEPTH, Nodes
@@ -47,7 +48,7 @@ def boosting(
     if loss and training.classes:
         raise InputError("params.loss is for regression. Leave it out")
     count, work, width = len(training), training.work, training.classes if training.classes > 2 else 1
-    work.need(count * (6 * len(training.encoding.features) + 24 * width + 40), "choose 'cart'")
+    work.need(count * (6 * len(training.encoding.features) + 24 * width + 40), PAST_MEMORY)
     if count * width > 2e8:
         raise InputError(f"boosting {width:,} classes of {count:,} rows would take hours. Choose 'cart', or fewer rows")
     most_rounds = int(np.clip(25e6 / (count * width), 100 if width < 100 else 30, 500))
