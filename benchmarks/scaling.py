@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import duckdb
 from harness import in_fresh_process, peak_bytes
 
 import dbmine
@@ -16,10 +17,13 @@ from dbmine.bridge.database import Database
 UNCAPPED = resource.RLIM_INFINITY
 
 
-def capped(database: object, query: str, memory_limit: str, cap_bytes: int) -> tuple[float, int]:
-    """Seconds and peak resident bytes of a query in a new process, whose allocations fail past `cap_bytes`."""
+def capped(database: object, query: str, memory_limit: str, cap_bytes: int, refusal: str = "") -> tuple[float, int]:
+    """Seconds and peak resident bytes of a query in a new process, whose allocations fail past `cap_bytes`.
+
+    With a `refusal`, the query must end in an error that holds that text.
+    """
     os.environ["MIMALLOC_ARENA_RESERVE"] = "64MiB"  # Arrow would reserve a gigabyte at once, which the cap counts
-    seconds, peak = json.loads(in_fresh_process(__file__, database, query, memory_limit, cap_bytes))
+    seconds, peak = json.loads(in_fresh_process(__file__, database, query, memory_limit, cap_bytes, refusal))
     return seconds, peak
 
 
@@ -38,9 +42,14 @@ def two_workers() -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    database, query, memory_limit, cap = sys.argv[1:]
+    database, query, memory_limit, cap, refusal = sys.argv[1:]
     resource.setrlimit(resource.RLIMIT_DATA, (int(cap), int(cap)))
     with dbmine.connect(database, config={"memory_limit": memory_limit}) as con:
         start = time.perf_counter()
-        con.execute(query)
+        try:
+            con.execute(query)
+            assert not refusal, "the query was not refused"
+        except duckdb.Error as error:
+            if not refusal or refusal not in str(error):
+                raise
         print(json.dumps([time.perf_counter() - start, peak_bytes()]))
