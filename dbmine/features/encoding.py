@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbmine.features.parsing import parse, refuse_commas
+from dbmine.features.parsing import parse, parse_column
 from dbmine.features.raw import RawColumn, RawTable
 from dbmine.features.types import Family, family_of
 from dbmine.runtime import Array, InputError
@@ -71,13 +71,7 @@ class Feature:
     def _as_number(self, raw: RawColumn) -> Array:
         family = "number" if self.family in ("text", "ordinal") else self.family
         if raw.texts is not None and family != "duration":
-
-            def read(texts: Any) -> Array:
-                if family == "number":
-                    refuse_commas(raw.name, texts)
-                return parse(texts, family)
-
-            return raw.per_row(raw.derived(family, read), np.nan)
+            return raw.per_row(raw.derived(family, lambda texts: parse_column(raw.name, texts, family)), np.nan)
         if {raw.family, family} <= {"number", "boolean"} or raw.family == family:
             return raw.values
         if raw.texts is None and np.isnan(raw.values).all():

@@ -47,7 +47,8 @@ def feature_columns(call: Call, relation: str, *roles: str) -> list[Column]:
         if column in taken:
             raise InputError(f"'{column.name}' is the {taken[column]}. Take it out of {argument}")
         if family_of(column.type) is None or (argument == "text_features" and not is_textual(column.type)):
-            raise InputError(f"{argument} cannot hold '{column.name}', a {column.type}. Cast it in a subquery")
+            mend = "Make each element a column" if column.is_list else "Cast it"
+            raise InputError(f"{argument} cannot hold '{column.name}', a {column.type}. {mend} in a subquery")
     left_out = {*taken, *named_columns(call, relation, "exclude")}
     if call.arguments.get("features") is None:
         grouped = {column.name.lower() for column in call.group_columns}

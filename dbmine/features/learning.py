@@ -18,6 +18,7 @@ MAX_LEVELS = 1000
 """A category keeps its most frequent levels. Any others count as unseen."""
 
 _FEW_LEVELS = 64  # with more, a level that only one row has is noise
+_MOST_STRAYS = 2
 _ROWS_FOR_THREADS = 50_000
 
 
@@ -77,10 +78,13 @@ def _category(raw: RawColumn, texts: list[str], has_null: bool, is_whole: bool) 
 
 
 def _are_numbers(raw: RawColumn, seen: Array) -> bool:
-    if len(seen) == 0 or are_numbers(raw.texts.take(seen[[0, len(seen) // 2, -1]])).min() < 0:
+    """Among many numbers, any mark or two without a digit, such as '-' or 'unknown', also stand for missing ones."""
+    strays = _MOST_STRAYS * (len(seen) > _FEW_LEVELS)
+    if len(seen) == 0 or np.count_nonzero(are_numbers(raw.texts.take(seen[:: len(seen) // 8 + 1])) < 0) > strays:
         return False
     kinds = raw.derived("are numbers", are_numbers)[seen]
-    return bool(kinds.min() >= 0 and kinds.max() > 0)
+    others = raw.texts.take(seen[kinds < 0][: strays + 1]).to_pylist()
+    return bool(kinds.max() > 0 and len(others) <= strays and not any(map(str.isdigit, "".join(others))))
 
 
 @summing_kernel

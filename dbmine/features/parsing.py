@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from dbmine.features.types import MISSING_TEXTS, NUMBER_PATTERN, SECONDS_A_DAY, Family
 from dbmine.runtime import Array, InputError
+from dbmine.runtime.quoting import literal
 
 # What DuckDB casts to DOUBLE, so that exported SQL reads each text as we do.
 _DIGITS = r"\d+(_\d+)*"
@@ -49,6 +50,20 @@ def parse(texts: Any, family: Family) -> Array:
     numbers = pc.if_else(pc.match_substring_regex(trimmed, _CASTABLE), trimmed, None)
     plain = pc.ascii_ltrim(pc.replace_substring(numbers, "_", ""), "+")
     return np.asarray(plain.cast(pa.float64()).to_numpy(zero_copy_only=False))
+
+
+def parse_column(name: str, texts: Any, family: Family) -> Array:
+    """The same, but text with a digit in it, such as '$7' or '20/03/2020', is surely no missing value."""
+    values = parse(texts, family)
+    unread = texts.filter(np.isnan(values)).drop_null()
+    if family != "boolean" and len(unread := unread.filter(pc.match_substring_regex(unread, r"\d"))):
+        refuse_commas(name, unread)
+        mend = "strptime" if family == "date" else "TRY_CAST"
+        raise InputError(
+            f"column '{name}' holds {literal(unread[0].as_py()[:40])}, which is no {family}. Convert it in a subquery, "
+            f"as with {mend}"
+        )
+    return values
 
 
 def _truth(text: str) -> float:

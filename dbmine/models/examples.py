@@ -9,13 +9,13 @@ from dbmine.bridge import Context, KeyOf, Rows, literal
 from dbmine.features.encoding import Feature
 from dbmine.features.feeds import named_columns, raw_table
 from dbmine.features.parsing import are_numbers, parse, refuse_commas
-from dbmine.features.raw import RawTable
+from dbmine.features.raw import RawColumn, RawTable
 from dbmine.features.types import is_textual
 from dbmine.models.algorithms import ALGORITHMS
 from dbmine.models.fitting import Examples, Problem
 from dbmine.models.labels import positive_class
 from dbmine.models.model import Model
-from dbmine.models.training_feeds import NO_CLASSES, class_type, planned_task, target_column
+from dbmine.models.training_feeds import NO_CLASSES, class_type, planned_task, stated_task, target_column
 from dbmine.runtime import Array, InputError
 from dbmine.runtime.arguments import check_options
 from dbmine.runtime.disk import pieces_of, transformed
@@ -76,12 +76,20 @@ def labelled_rows(context: Context, model: Model, raw: RawTable, t: Rows) -> tup
         if is_known.any() and np.isnan(target).all() and not context.call.group_columns:
             classes = ", ".join(map(literal, model.classes[:20]))
             raise InputError(f"target '{column.name}' holds none of the model's classes, which are {classes}")
+        _refuse_other_spellings(model.classes, column, np.isnan(target) & is_known)
         target = np.where(np.isnan(target), len(model.classes), target).astype(np.int32)
     else:
         _check_finite(column.name, target)
     rows = np.flatnonzero(is_known if weights is None else is_known & (weights > 0))
     examples = Examples(raw, target, weights)
     return examples if len(rows) == len(t) else examples.take(rows), rows
+
+
+def _refuse_other_spellings(classes: tuple[str, ...], column: RawColumn, is_unseen: Array) -> None:
+    folded = {text.strip().lower(): text for text in classes}
+    for text in [] if column.texts is None else column.texts.take(np.unique(column.values[is_unseen])).to_pylist():
+        if meant := folded.get(text.strip().lower()):
+            raise InputError(f"target '{column.name}' holds {literal(text)}, which the model spells {literal(meant)}")
 
 
 def _is_classification(context: Context) -> bool:
@@ -95,12 +103,25 @@ def _is_classification(context: Context) -> bool:
             f"target '{name}' is an integer with {count} values, which may be classes or amounts. "
             "Say task := 'classification' or task := 'regression'"
         )
+    if count > _AMBIGUOUS_VALUES and _is_numeric_text(context):
+        raise InputError(
+            f"target '{name}' is text that holds {count:,} numbers, which may be classes or amounts. "
+            "Say task := 'classification' or task := 'regression'"
+        )
     if task and count > MAX_CLASSES:
         raise InputError(
             f"target '{name}' has {count:,} classes, and the limit is {MAX_CLASSES:,}. "
             "If it holds amounts, say task := 'regression', with an algorithm that does it"
         )
     return task is not None or count <= 2
+
+
+def _is_numeric_text(context: Context) -> bool:
+    """With only its type to say that it holds classes."""
+    call = context.call
+    if target_column(call).type != "VARCHAR" or stated_task(call) or call.arguments.get("positive") is not None:
+        return False
+    return bool(are_numbers(context.keys["target"].all_values).min() >= 0)
 
 
 def _class_texts(context: Context, whole_table: bool = False) -> tuple[str, ...]:

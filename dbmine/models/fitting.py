@@ -130,8 +130,8 @@ def with_distributions(model: Model, raw: RawTable, keys: Array, work: Work) -> 
         for each, values in zip(sample.features, sample.columns, strict=True)
     )
     outputs = model.all_outputs(sample.raw.take(slice(part.shape.monitored_rows)), work)
-    if model.task == "regression":
-        predictions = Distribution.of_numbers(outputs[:, 0])
+    if model.task == "regression" or model.monitors_score:
+        predictions = Distribution.of_numbers(model.monitored(outputs))
     elif model.task == "clustering":
         predictions = Distribution.of_levels(outputs[:, 0], int(np.nanmax(outputs[:, 0], initial=0)) + 2)
     else:

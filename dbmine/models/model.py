@@ -75,6 +75,16 @@ class Model:
             return np.zeros(len(probabilities))
         return probabilities[:, self.classes.index(self.positive)]
 
+    @property
+    def monitors_score(self) -> bool:
+        """Whether `drift` follows the score, not the class. Some algorithms score their own rows like no others."""
+        return self.positive is not None and self.algorithm not in ("forest", "bagging", "knn")
+
+    def monitored(self, outputs: Array) -> Array:
+        if self.monitors_score:
+            return self.scores(outputs).round(9)
+        return self.choices(outputs) if self.classes else outputs[:, 0]
+
     def choices(self, probabilities: Array, threshold: float | None = None) -> Array:
         """Each row's class. With a threshold, the positive one if its score reaches that, else the likeliest other."""
         if threshold is None or self.positive not in self.classes or len(self.classes) == 1:

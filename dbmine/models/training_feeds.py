@@ -19,15 +19,21 @@ def target_column(call: Call) -> Column:
     return call.schemas["t"].column(call.arguments["target"], "target")
 
 
-def planned_task(call: Call) -> Task | None:
-    """None for an integer target that neither `task` nor the algorithm settles."""
-    task, target = call.arguments.get("task"), target_column(call)
+def stated_task(call: Call) -> Task | None:
+    """What `task` or the algorithm says."""
+    task: Task | None = call.arguments.get("task")
     names = call.arguments.get("algorithms") or [call.arguments.get("algorithm")]
     for name in filter(None, names):
         only = ALGORITHMS[name].only
         if only and task and only != task:
             raise InputError(f"'{name}' does only {only}. Choose another algorithm for {task}")
         task = task or only
+    return task
+
+
+def planned_task(call: Call) -> Task | None:
+    """None for an integer target that nothing settles."""
+    task, target = stated_task(call), target_column(call)
     if task == "regression" and not (target.is_number or target.type in ("BOOLEAN", "VARCHAR")):
         raise InputError(f"regression needs a number, but target '{target.name}' is {target.type[:40]}. Cast it")
     if task is None and (call.arguments.get("positive") is not None or not target.is_number):

@@ -44,7 +44,7 @@ def test_two_class_metrics(sql, trained, weight):
     of_scores = {"auc": metrics.roc_auc_score, "log_loss": metrics.log_loss, "brier": metrics.brier_score_loss}
     expected = {name: measure(y, said, sample_weight=w) for name, measure in of_choices.items()}
     expected |= {name: measure(y, score, sample_weight=w) for name, measure in of_scores.items()}
-    expected["ks"] = np.abs(true_rate - false_rate).max()
+    expected["ks"] = (true_rate - false_rate).max()
     assert dict(sql("FROM evaluate('model', 't', 0.4, weight := 'w')")) == pytest.approx(expected)
 
 
@@ -77,6 +77,12 @@ def test_a_class_that_the_model_never_saw_is_an_error_of_its_own(sql, trained):
     [(right,)] = sql("SELECT count(*) FROM predict('model', 'new') WHERE prediction = churned")
     rows = "(FROM new UNION ALL SELECT * REPLACE (unnest(['gone', NULL]) AS churned) FROM new)"
     assert dict(sql("FROM evaluate('model', ?)", rows))["accuracy"] == pytest.approx(right / 600)
+
+
+def test_a_class_in_another_spelling_is_named(sql, trained):
+    trained("logistic")
+    with pytest.raises(duckdb.InvalidInputException, match="holds 'Yes', which the model spells 'yes'"):
+        sql("FROM evaluate('model', ?)", "(SELECT * REPLACE (replace(churned, 'y', 'Y') AS churned) FROM new)")
 
 
 def test_one_class_has_no_auc(sql, trained):
@@ -116,6 +122,14 @@ def test_leave_one_out_of_the_mean(sql):
     for method in "leave_one_out", "kfold":
         found = sql(f"SELECT value, std FROM {call}, method := '{method}') WHERE metric = 'rmse'")
         assert found == [(pytest.approx(np.sqrt(np.mean(errors**2))), None)]
+
+
+@pytest.mark.parametrize("method", ["leave_one_out", "kfold"])
+def test_small_folds_do_not_bend_the_auc(sql, method):
+    sql("CREATE TABLE t AS SELECT i AS x, i < 4 AS y FROM range(95) r(i)")
+    call = f"SELECT value FROM cross_validate('t', 'y', ?, method := '{method}') WHERE metric IN ('auc', 'ks')"
+    assert sql(call, "baseline") == [(0.5,), (0,)]
+    assert all(value > 0.9 for (value,) in sql(call, "lda"))
 
 
 def test_bootstrap_blends_training_and_out_of_bag_error(sql, trainings):

@@ -63,12 +63,28 @@ def test_the_positive_class_is_the_whole_tables(sql):
     assert sql("SELECT positives FROM gains('t', 'y', bins := 1, positive := 'no')") == [(2,)]
 
 
+def test_rows_from_predict_are_ranked_for_the_right_class(sql, trained):
+    def top_lift(actual, more=""):
+        return sql(f"SELECT lift FROM gains('scored', '{actual}', bins := 5 {more}) WHERE bin = 1")[0][0]
+
+    trained("logistic", more=", positive := 'no'")
+    sql("CREATE TABLE scored AS FROM predict('model', 'new')")
+    assert top_lift("churned") == top_lift("churned", ", positive := 'no'") > 1.5
+    assert top_lift("churned", ", positive := 'yes'") > 1.5
+    trained("logistic", "band")
+    sql("CREATE OR REPLACE TABLE scored AS FROM predict('model', 'new')")
+    assert all(top_lift("band", f", positive := {band}") > 1.5 for band in (10, 20, 30))
+    sql("UPDATE scored SET score = -probabilities[10]")  # the user's own score is taken as it is
+    assert top_lift("band", ", positive := 10") == 0
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
+        ("gains('t', 'y', cost := 1)", "cost needs revenue"),
         ("gains('t', 'spend')", "has 3 value.s., not two. Name one with positive"),
         ("gains('t', 'y', positive := 'maybe')", "positive is 'maybe', but the classes are 'false', 'true'"),
-        ("roc_curve('t', 'y', cost := 'worth')", "cost 'worth' is NULL or not finite"),
+        ("roc_curve('t', 'y', cost := 'worth', revenue := 1)", "cost 'worth' is NULL or not finite"),
         ("confusion_matrix('t', 'spend', 'spend', '(SELECT 8 actual, 9 predicted, 1 AS value)')", "names none"),
         (
             "confusion_matrix('t', 'y', 'y', '(SELECT true actual, true predicted, 1 AS value FROM t)')",

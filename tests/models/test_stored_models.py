@@ -36,9 +36,7 @@ def test_each_shape_has_a_fixture(sql):
 
 def test_a_stored_stream_goes_on(sql):
     sql((FOLDER / "format_1" / "stream.sql").read_text("utf-8"))
-    sql(
-        "CREATE TABLE later AS SELECT 1000 + i AS tick, i % 10 AS x, 'red' AS colour, x < 4 AS won FROM range(3000) r(i)"
-    )
+    sql("CREATE TABLE later AS SELECT 999 + i AS tick, i % 10 AS x, 'red' colour, x < 4 won FROM range(3000) r(i)")
     sql("CREATE TABLE updated AS FROM update_model('model', 'later')")
     assert sql("SELECT rows FROM updated") == [(3540,)]
     assert dict(sql("FROM evaluate('updated', 'later')"))["accuracy"] == 1

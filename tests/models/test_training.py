@@ -165,6 +165,19 @@ def test_drift_finds_what_moved(sql, trained):
     assert (found["region"][1:], found["joined"][1:]) == (pytest.approx([1 / 3, 0]), [0, 1])
 
 
+def test_drift_sees_scores_move_while_the_class_stays(sql):
+    sql("CREATE TABLE t AS SELECT i % 100 AS x, hash(i) % 1000 < x AS y FROM range(5000) r(i)")
+    sql("CREATE TABLE model AS FROM train('t', 'y', 'logistic'); CREATE TABLE later AS SELECT x + 30 AS x FROM t")
+    assert sql("SELECT DISTINCT prediction FROM predict('model', 'later')") == [(False,)]
+    assert sql("SELECT psi > 1 FROM drift('model', 'later') WHERE feature = 'prediction'") == [(True,)]
+
+
+def test_a_stray_mark_among_many_amounts_is_missing(sql):
+    sql("CREATE TABLE t AS SELECT if(i = 7, '-', (i / 2)::TEXT) AS x, i::DOUBLE AS y FROM range(300) r(i)")
+    sql("CREATE TABLE model AS FROM train('t', 'y', 'linear')")
+    assert dict(sql("FROM evaluate('model', 't')"))["r2"] > 0.98
+
+
 def test_stability_index_of_a_category(sql):
     sql(
         """CREATE TABLE t AS SELECT i % 2 = 0 AS c, i::DOUBLE AS y FROM range(100) r(i);
@@ -203,7 +216,7 @@ def test_words_classify_pages(sql, algorithm):
         ("train('t', 'high', 'logistic', task := 'regression')", "'logistic' does only classification"),
         ("train('(SELECT x, ''a'' || x AS y FROM t)', 'y', 'linear')", "needs numbers, but target 'y' holds 'a0'"),
         ("train('(SELECT high, 1 / x AS y FROM t)', 'y')", "target 'y' holds an infinite"),
-        ("train('(SELECT i, i::TEXT AS y FROM range(2000) r(i))', 'y')", "has 2,000 classes"),
+        ("train('(SELECT i, md5(i::TEXT) AS y FROM range(2000) r(i))', 'y')", "has 2,000 classes"),
         (
             "train('(SELECT *, x - 1 AS w FROM t)', 'high', weight := 'w')",
             "weight 'w' must be a finite number of 0 or more",
@@ -212,6 +225,8 @@ def test_words_classify_pages(sql, algorithm):
         ("train('t', 'high', 'tree')", "algorithm must be one of 'boosting'"),
         ("predict('model', '(SELECT 1 AS y)')", "predict: t lacks the model's column 'x'"),
         ("predict('model', '(SELECT current_date AS x)')", "predict: column 'x' is DATE, but was BIGINT in training"),
+        ("predict('model', '(SELECT ''$7'' AS x)')", r"column 'x' holds '\$7', which is no number"),
+        ("train('(SELECT high, x::TEXT AS y FROM t)', 'y')", "is text that holds 40 numbers.*task :="),
         ("predict('t', 'model')", "predict: model is no model table"),
         ("predict('(FROM model LIMIT 0)', 't')", "predict: model has no rows"),
         ("predict('(FROM model UNION ALL FROM model)', 't')", "predict: model has several rows"),

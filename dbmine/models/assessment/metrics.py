@@ -80,7 +80,7 @@ def _of_probabilities(actual: Array, outputs: Array, weights: Array, positive: i
 
 
 def _separation(scores: Array, is_positive: Array, weights: Array) -> tuple[float, float]:
-    """The area under the ROC curve, and its greatest distance from the diagonal."""
+    """The area under the ROC curve, and its greatest height above the diagonal."""
     _, (hits, misses) = running_totals(scores, weights * is_positive, weights * ~is_positive)
     true_rate, false_rate = np.append(0, hits / hits[-1]), np.append(0, misses / misses[-1])
-    return float(np.trapezoid(true_rate, false_rate)), float(np.abs(true_rate - false_rate).max())
+    return float(np.trapezoid(true_rate, false_rate)), float((true_rate - false_rate).max())

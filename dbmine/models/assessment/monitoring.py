@@ -56,5 +56,5 @@ def shifts(model: Model, raw: RawTable, work: Work) -> Iterator[tuple[str, float
         yield "prediction", np.nan, np.nan, np.nan
         return
     outputs = model.all_outputs(raw, work)
-    predictions = model.choices(outputs) if model.classes else outputs[:, 0]
+    predictions = model.monitored(outputs)
     yield "prediction", model.predictions.stability_index(predictions), 0.0, np.isnan(predictions).mean()

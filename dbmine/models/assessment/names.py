@@ -12,3 +12,4 @@ LOSSES = ("log_loss", "brier", "rmse", "mae")
 """Less is better."""
 
 OF_REGRESSION = ("rmse", "mae", "r2")
+RANKINGS = ("auc", "ks")

@@ -9,7 +9,7 @@ import numpy as np
 
 from dbmine.features.shuffling import generator
 from dbmine.models.assessment.metrics import measure
-from dbmine.models.assessment.names import Method
+from dbmine.models.assessment.names import RANKINGS, Method
 from dbmine.models.fitting import Examples, Problem, fit
 from dbmine.models.model import Model
 from dbmine.runtime import Array, InputError, Kept, Work
@@ -114,7 +114,7 @@ class Resampling:
     def _summary(self, rounds: list[_Round]) -> Estimate:
         seconds = sum(each.seconds for each in rounds)
         if self._rounds.is_partition and not all(map(self._is_judgeable, rounds)):
-            pooled = self._measure(rounds)
+            pooled = self._measure(rounds) | self._rankings(rounds)
             return Estimate(pooled, dict.fromkeys(pooled, np.nan), seconds)
         on_training = self._measure([rounds[-1]]) if self._rounds.method == "bootstrap" else None
         found = [self._measure([each]) for each in rounds[: self._rounds.count] if len(each.tested)]
@@ -128,6 +128,26 @@ class Resampling:
             values[name] = known.mean() if len(known) else np.nan
             deviations[name] = known.std(ddof=1) if len(known) > 1 else np.nan
         return Estimate(values, deviations, seconds)
+
+    def _rankings(self, rounds: list[_Round]) -> dict[str, float]:
+        """AUC and KS of folds too small for metrics of their own.
+
+        Pooled as they are, scores would mislead: a model that lost a positive row to its fold scores lower. So average
+        the folds that have these metrics, or failing that take each model's class shares out of its scores.
+        """
+        if not (count := len(self._rounds.problem.classes)):
+            return {}
+        found = [self._measure([each]) for each in rounds if len(each.tested) > 1]
+        if found := [each for each in found if not np.isnan(each["auc"])]:
+            return {name: float(np.mean([each[name] for each in found])) for name in RANKINGS}
+        examples = self._rounds.examples
+        weights = np.ones(len(examples)) if examples.weights is None else examples.weights
+        totals, evened = np.bincount(examples.target, weights, count), []
+        for each in rounds:
+            learned = totals - np.bincount(examples.target[each.tested], weights[each.tested], count)
+            odds = each.outputs * np.divide(totals, learned, out=np.zeros(count), where=learned > 1e-9 * totals)
+            evened.append(replace(each, outputs=(odds / odds.sum(axis=1, keepdims=True)).round(9)))
+        return {name: value for name, value in self._measure(evened).items() if name in RANKINGS}
 
     def _is_judgeable(self, fold: _Round) -> bool:
         has_each_class = len(np.unique(self._rounds.strata[fold.tested])) >= len(self._rounds.problem.classes)

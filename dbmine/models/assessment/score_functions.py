@@ -1,12 +1,26 @@
 """The functions that judge predictions and scores, whichever tool made them."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
 
-from dbmine.bridge import Call, Context, Feed, Key, KeyOf, Number, Range, Reads, Result, Rows, table_function
-from dbmine.models.training_feeds import Positive
+from dbmine.bridge import (
+    Call,
+    Column,
+    Context,
+    Feed,
+    Key,
+    KeyOf,
+    Number,
+    Range,
+    Reads,
+    Result,
+    Rows,
+    literal,
+    table_function,
+)
 from dbmine.runtime import Array, InputError
 from dbmine.runtime.arrays import nulls_for_nan
 
@@ -59,13 +73,44 @@ def confusion_matrix(
     return {"actual": pairs // width, "predicted": pairs % width, "count": counts, "value": nulls_for_nan(values)}
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Derived(Feed):
+    """A number made from the column, which stands between the pieces of SQL."""
+
+    pieces: tuple[str, ...]
+
+    def select(self, sql: str, column: Column) -> str:
+        return f"({sql.join(self.pieces)})::DOUBLE"
+
+
 def _score_feeds(call: Call) -> dict[str, Feed]:
-    columns = {name: Number() for name in ("cost", "revenue") if isinstance(call.arguments[name], str)}
-    return {"actual": Key("actual"), "score": Number(nullable=False), **columns}
+    """With what `predict` wrote beside a score, to tell whose probability that is."""
+    if call.arguments["cost"] is not None and call.arguments["revenue"] is None:
+        raise InputError("cost needs revenue, to give a profit")
+    feeds: dict[str, Feed] = {"actual": Key("actual"), "score": Number(nullable=False)}
+    feeds |= {name: Number() for name in ("cost", "revenue") if isinstance(call.arguments[name], str)}
+    beside = call.schemas["t"].find("probabilities")
+    if beside and beside.type.startswith("MAP(") and beside.type.endswith(", DOUBLE)"):
+        values, given = "system.main.map_values(", call.arguments["positive"]
+        derived = {
+            "first": (values, ")[1]"),
+            "last": (values, ")[-1]"),
+            "most": (f"system.main.list_max({values}", "))"),
+        }
+        if given is not None:
+            key_type = beside.type.removeprefix("MAP(").removesuffix(", DOUBLE)")
+            derived["of positive"] = "", f"[TRY_CAST({literal(given)} AS {key_type})]"
+        feeds |= {name: _Derived(column=beside.name, pieces=pieces) for name, pieces in derived.items()}
+    return feeds
 
 
 Scored = Annotated[Rows, Reads(_score_feeds), "Rows with their scores, best from `cross_predict`."]
 Score = Annotated[str, "The column that is higher where the positive class is likelier."]
+Positive = Annotated[
+    bool | int | float | str | None,
+    "The class to look for; by default the one that the score is for, or else the last of two. Rows from `predict` "
+    "are ranked by its probability.",
+]
 Cost = Annotated[float | str | None, "What acting on a row costs: a number or a column."]
 Revenue = Annotated[float | str | None, "What acting on a positive row brings: a number or a column."]
 
@@ -79,7 +124,13 @@ def _outcomes(context: Context, t: Rows) -> tuple[Array, Array, Array, Array]:
     every = (
         ("false", "true") if column.type == "BOOLEAN" else tuple(keys.all_values.cast(pa.large_string()).to_pylist())
     )
-    if (positive := positive_class(every, column.type, call.arguments["positive"])) is None:
+    scores, given = t["score"], call.arguments["positive"]
+    is_of = {name for name in ("first", "last", "most") if name in t.columns and (t[name] == scores).all()}
+    if is_of and given is not None and not np.isnan(t["of positive"]).any():
+        scores = t["of positive"]
+    elif given is None and len(every) == 2 and "first" in is_of and "last" not in is_of:  # trained with that positive
+        given = every[0]
+    if (positive := positive_class(every, column.type, given)) is None:
         raise InputError(f"actual '{column.name}' has {len(every):,} value(s), not two. Name one with positive")
     is_positive = np.array([text == positive for text in keys.texts().to_pylist()])[t["actual"]]
     if np.isnan(t["score"]).any():
@@ -91,7 +142,7 @@ def _outcomes(context: Context, t: Rows) -> tuple[Array, Array, Array, Array]:
         if isinstance(given, str) and not np.isfinite(amount).all():
             raise InputError(f"{name} '{given}' is NULL or not finite in some rows. Use coalesce in a subquery")
         amounts.append(amount)
-    return t["score"], is_positive, amounts[0], amounts[1]
+    return scores, is_positive, amounts[0], amounts[1]
 
 
 def _with_nulls(context: Context, columns: dict[str, Array]) -> Result:

@@ -173,8 +173,9 @@ def tune(
     seed: Seed = 0,
     text_features: TextFeatures = None,
 ) -> Result:
-    """Each setting tried, with its cross-validated metric, best first. `train` takes `params` as it comes.
+    """Each setting tried, with its cross-validated metric, best first.
 
+    To train with the best, `SET VARIABLE best = (SELECT params ... LIMIT 1)` and pass `params := getvariable('best')`.
     All settings are judged on the same folds, so the best one's value is a little optimistic. A grid takes five points
     of a range.
 
