@@ -27,7 +27,7 @@ class Dictionary:
 
     def __init__(self, work: Work, anonymous: bool = False) -> None:
         self._work = work
-        self._most_bytes = work.spill_bytes / 2 if anonymous else math.inf
+        self._most_bytes = work.spill_bytes / 4 if anonymous else math.inf
         self._log: Any = None
         self._lock = threading.Lock()
         self._values_seen = 0

@@ -5,6 +5,7 @@ import numpy as np
 from dbmine.runtime import Array, Work
 
 _SPARE = 7
+_LIMIT_SHARE = 32  # past this an array only doubles, as it may soon go to disk
 
 
 def with_room(array: Array, used: int, needed: int, work: Work) -> Array:
@@ -17,6 +18,7 @@ def with_room(array: Array, used: int, needed: int, work: Work) -> Array:
         return array
     free = max(work.free_bytes, 0)
     held = max(work.memory_limit - free, used * array.itemsize, 1)
-    grown = np.empty(needed + min(_SPARE * used, used * free // held), array.dtype)
+    modest = max(used, work.memory_limit // _LIMIT_SHARE // array.itemsize)
+    grown = np.empty(needed + min(_SPARE * used, used * free // held, modest), array.dtype)
     grown[:used] = array[:used]
     return grown
