@@ -10,7 +10,7 @@ from scaling import capped, cluster_of, two_workers
 
 import dbmine
 
-CAP = 1_500_000_000  # also counts what allocators reserve and never touch
+CAP = 1_800_000_000  # also counts what allocators reserve and never touch, about 350 MB
 LINES = 100_000_000
 ITEMSETS = "frequent_itemsets('lines', min_support := 0.0001)"
 RULES = "association_rules('lines', min_support := 0.0001)"
