@@ -65,7 +65,8 @@ def main():
             con.execute(cases(given.rows))
         header = ["Seconds in memory", "Peak MB", "Seconds under '600MB'", "Peak MB", "Nodes", "Same splits"]
         print_table([f"{given.rows:,} rows", *header], trained(database, jobs))
-        print_table(["Refused under '600MB'", "Seconds", "Peak MB"], refused(database))
+        if given.rows >= 2_000_000:  # fewer may fit
+            print_table(["Refused under '600MB'", "Seconds", "Peak MB"], refused(database))
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from dbmine.models.trees.nodes import MAX_DEPTH, Nodes
 from dbmine.models.trees.piles import Pile, Router, chunk_rows, in_turn
 from dbmine.models.trees.sampling import sample_of
 from dbmine.models.trees.shape import Trees
-from dbmine.models.trees.splits import Splits, nodes_of
+from dbmine.models.trees.splits import NO_ROWS, Splits, nodes_of
 from dbmine.runtime import Array, Work
 from dbmine.runtime.arrays import offsets_of
 from dbmine.runtime.disk import blocks, is_on_disk, pieces_of, transformed
@@ -164,8 +164,8 @@ def splits_on(ground: Ground, level: Level | Pile, found: Search, features: Arra
     entries[splits] = found.offsets[pairs + 1] - starts[splits]
     offsets = offsets_of(entries)
     picked = (starts - offsets[:-1]).repeat(entries) + np.arange(offsets[-1])
-    chosen = Splits(features, branches, entries, found.bins[picked], found.verdicts.routes[picked], np.empty(0))
-    return chosen if isinstance(level, Pile) else replace(chosen, taken=ground.router(chosen)(ground.bins.codes, level))
+    chosen = Splits(features, branches, offsets, found.bins[picked], found.verdicts.routes[picked], NO_ROWS)
+    return chosen if isinstance(level, Pile) else chosen._replace(taken=ground.router(chosen)(ground.bins.codes, level))
 
 
 class _Run(NamedTuple):
@@ -204,15 +204,15 @@ def grow(
             waiting += reversed(narrower)
             continue
         splits = choose(run.ground, run.level)
-        kept = splits.shortened(ground.bins.is_category)
-        tree_bytes += int(splits.branches.sum()) * (200 + 32 * ground.width) + 40 * len(kept.bins)
+        kept, firsts = splits.shortened(ground.bins.is_category), offsets_of(splits.branches)
+        tree_bytes += int(firsts[-1]) * (200 + 32 * ground.width) + 40 * len(kept.bins)
         work.need(tree_bytes, "lower params.max_depth")
-        children = _children(run, splits)
+        children = _children(run, splits, firsts)
         goes_on = children.is_mixed & (children.stats[:, 0] >= least_split - _TIE) & (children.counts > 1)
         goes_on &= run.depth + 1 < max_depth
         layers[run.depth].append((kept, children.stats, goes_on))
         if goes_on.any():
-            waiting += reversed(_below(run, splits, children, goes_on))
+            waiting += reversed(_below(run, splits, firsts, children, goes_on))
     steps = list(chain.from_iterable(layers))
     chosen, stats = [step[0] for step in steps], np.concatenate([top.stats, *(step[1] for step in steps)])
     branches = np.zeros(len(stats), np.int32)
@@ -246,10 +246,10 @@ def _narrowed(run: _Run) -> list[_Run]:
     return [run._replace(level=some_nodes(level, own), weights=run.weights[own]) for own in runs_of(sizes, most)]
 
 
-def _children(run: _Run, splits: Splits) -> Children:
+def _children(run: _Run, splits: Splits, firsts: Array) -> Children:
     _, ground, level, weights = run
     if not isinstance(level, Pile):
-        children = children_of(level, splits.taken, offsets_of(splits.branches), ground.work)
+        children = children_of(level, splits.taken, firsts, ground.work)
     elif splits.branches[0]:
         children = level.children(ground.router(splits), splits.branches[0], ground.spreads)
     else:
@@ -259,10 +259,10 @@ def _children(run: _Run, splits: Splits) -> Children:
     return children
 
 
-def _below(run: _Run, splits: Splits, children: Children, goes_on: Array) -> list[_Run]:
+def _below(run: _Run, splits: Splits, firsts: Array, children: Children, goes_on: Array) -> list[_Run]:
     (depth, ground, level, _), weights = run, children.stats[goes_on, 0]
     if isinstance(level, Pile):
         piles = level.divided(ground.router(splits), children, goes_on)
         return [_Run(depth + 1, ground, pile, weights[nodes]) for nodes, pile in piles]
-    below = descend(level, splits.taken, offsets_of(splits.branches), children, goes_on, ground.work)
+    below = descend(level, splits.taken, firsts, children, goes_on, ground.work)
     return [_Run(depth + 1, ground, below, weights)]

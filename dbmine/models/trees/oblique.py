@@ -1,6 +1,5 @@
 """Oblique trees: a node may also split along the linear combination of its numbers that best follows the target."""
 
-from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -17,6 +16,7 @@ from dbmine.models.trees.params import CcpAlpha, Impurity, MaxBins, MaxDepth, Mi
 from dbmine.models.trees.shape import Trees
 from dbmine.models.trees.splits import Splits
 from dbmine.runtime import Array, Range
+from dbmine.runtime.arrays import offsets_of
 from dbmine.runtime.blas import one_blas_thread
 from dbmine.runtime.kernel import kernel, summing_kernel
 
@@ -96,11 +96,10 @@ class _Slanting:
             for node, cut in zip(np.flatnonzero(wins), midpoints(lows[wins], highs[wins]), strict=True)
         ]
         is_kept = ~wins.repeat(splits.entries)
-        return replace(
-            splits,
+        return splits._replace(
             features=np.where(wins, OBLIQUE, splits.features),
             branches=np.where(wins, 2, splits.branches),
-            entries=splits.entries * ~wins,
+            offsets=offsets_of(splits.entries * ~wins),
             bins=splits.bins[is_kept],
             routes=splits.routes[is_kept],
             taken=np.where(wins.repeat(sizes), goes_right, splits.taken),

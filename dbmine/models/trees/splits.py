@@ -1,6 +1,7 @@
 """The splits of a level over bins: sending rows along them, and writing them over the features' own values."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,26 +12,29 @@ from dbmine.runtime import Array, Work
 from dbmine.runtime.arrays import offsets_of
 from dbmine.runtime.kernel import kernel
 
+NO_ROWS = np.empty(0, np.uint16)
+
 _FEW_ENTRIES = 2000
 
 
-@dataclass(frozen=True)
-class Splits:
+class Splits(NamedTuple):
     """What a level's nodes split on. A node that stays a leaf has no branches and no entries."""
 
     features: Array
     branches: Array
-    entries: Array  # how many of `bins` and `routes` each node has
+    offsets: Array  # of each node's entries in `bins` and `routes`
     bins: Array
     routes: Array
     taken: Array  # each row's branch, if the rows are in memory
-    slants: list[tuple[Array, Array, float]] = field(
-        default_factory=list
-    )  # each oblique split's terms, weights and cut
+    slants: Sequence[tuple[Array, Array, float]] = ()  # each oblique split's terms, weights and cut
+
+    @property
+    def entries(self) -> Array:
+        return np.asarray(self.offsets[1:] - self.offsets[:-1])
 
     def branches_taken(self, missing: Array, work: Work, codes: Array, level: Level) -> Array:
         """A row takes every branch where its feature has the code in `missing`."""
-        taken, offsets = np.zeros(len(level.rows), np.uint16), offsets_of(self.entries)
+        taken, offsets = np.zeros(len(level.rows), np.uint16), self.offsets
         arguments = codes, missing, level.offsets, level.rows, self.features, offsets, self.bins, self.routes, taken
         work.map(lambda nodes: _route(*arguments, *nodes), node_ranges(level))
         return taken
@@ -38,13 +42,14 @@ class Splits:
     def shortened(self, is_category: Array) -> "Splits":
         """Only what `nodes_of` needs: of a number's entries, the last and those on either side of a cut."""
         if len(self.bins) <= _FEW_ENTRIES:
-            return replace(self, taken=np.empty(0))
-        is_kept, offsets = is_category[self.features].repeat(self.entries), offsets_of(self.entries)
+            return self._replace(taken=NO_ROWS)
+        is_kept, offsets = is_category[self.features].repeat(self.entries), self.offsets
         changes = np.flatnonzero(self.routes[1:] != self.routes[:-1])
         is_kept[changes] = is_kept[changes + 1] = is_kept[offsets[1:] - 1] = True
         kept = np.flatnonzero(is_kept)
-        entries = np.diff(kept.searchsorted(offsets))
-        return replace(self, entries=entries, bins=self.bins[kept], routes=self.routes[kept], taken=np.empty(0))
+        return self._replace(
+            offsets=kept.searchsorted(offsets), bins=self.bins[kept], routes=self.routes[kept], taken=NO_ROWS
+        )
 
 
 def nodes_of(bins: Bins, chosen: list[Splits], branches: Array, weights: Array, spreads: bool) -> Nodes:
