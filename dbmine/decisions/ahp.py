@@ -16,6 +16,7 @@ Namer = Callable[[int], str]
 
 # The mean consistency index of random matrices of 1, 2, 3, ... items (Saaty, 2005).
 _RANDOM_INDEX = (0, 0, 0.52, 0.89, 1.11, 1.25, 1.35, 1.40, 1.45, 1.49, 1.52, 1.54, 1.56, 1.58, 1.59)
+_ROUNDING = 1.45  # how far a pair's two ratios may be from reciprocal, as when 1/7 is written 0.1
 
 
 class Comparisons(NamedTuple):
@@ -109,6 +110,12 @@ def _level(given: Comparisons, name: Namer, work: Work) -> _Level:
     size = len(items)
     work.need(64 * size**2, "split the items under several parents")
     logs, is_known = _mean_log_ratios(given, places[0], places[1], size)
+    # The consistency index holds only for reciprocal ratios: with others it can be 0, or less.
+    for one, other in np.argwhere(np.abs(logs + logs.T) > np.log(_ROUNDING))[:1]:
+        raise InputError(
+            f"{name(items[one])} against {name(items[other])} has the ratio {np.exp(logs[one, other]):g}, but the "
+            f"other way round it has {np.exp(logs[other, one]):g}. Keep one row, or make one the other's reciprocal"
+        )
     count, parts = connected_components(is_known, directed=False)
     if count > 1:
         one, other = name(items[0]), name(items[np.argmax(parts != parts[0])])

@@ -85,7 +85,7 @@ def similar_cases(
     k: Annotated[int, Range(1), "How many past cases to give for each new one."] = 5,
     features: Annotated[
         list[str] | None,
-        "The columns to compare; by default all shared ones but constants and text that never repeats.",
+        "The columns to compare; by default all shared ones but constants and unique text that no query has.",
     ] = None,
     weights: Annotated[dict[str, float] | None, "A weight for any of the features. The others weigh 1."] = None,
     exclude: Exclude = None,
@@ -101,6 +101,7 @@ def similar_cases(
         CREATE TABLE faults AS FROM (VALUES ('pump', 8), ('fan', NULL)) t(machine, age);
         FROM similar_cases('repairs', 'faults', k := 2, weights := {'machine': 2});
     """
+    call.check_beside_groups(["match", "similarity", "place"])
     columns = [
         column.name
         for column in feature_columns(call, "cases")

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
+import pyarrow.compute as pc
 
 from dbmine.decisions.weights import shares
 from dbmine.features.encoding import Feature
@@ -22,10 +23,12 @@ def most_similar(
     """The queries that have a value to compare, and for each of them its cases and their similarities, best first.
 
     Constants and text that never repeats are compared only if they are `named`, or if there is nothing else.
+    Text that never repeats is a category after all if a query has one of its values.
     """
     features = learn_encoding(cases, work, keep_all=True).features
     if others := [column for column in cases.columns.values() if column.name not in named]:
         kept = {*named, *learn_encoding(RawTable(len(cases), others), work).columns}
+        kept |= {column.name for column in others if _is_asked_for(column, queries[column.name])}
         features = tuple(feature for feature in features if feature.column in kept) or features
     share = np.array([*shares({each.column: weights.get(each.column, 1) for each in features}).values()])
     work.need(16 * len(features) * (len(cases) + len(queries)))
@@ -36,6 +39,12 @@ def most_similar(
     asked = np.flatnonzero(known)
     found = Neighbours(case_rows, work, share).nearest(query_rows[asked], k, work)
     return asked, found.cases, 1 - found.distances / known[asked, None]
+
+
+def _is_asked_for(cases: RawColumn, queries: RawColumn) -> bool:
+    if cases.texts is None or queries.texts is None or len(cases.texts) < 2:
+        return False
+    return bool(pc.any(pc.is_in(cases.texts, queries.texts)).as_py())
 
 
 def _on_one_scale(feature: Feature, cases: RawColumn, queries: RawColumn) -> tuple[Array, Array]:

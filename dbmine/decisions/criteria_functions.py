@@ -1,5 +1,6 @@
 """Choosing by several criteria: weighing them, summing utilities, and grading."""
 
+import json
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -108,7 +109,15 @@ def _criteria_weights(context: Context, weights: Annotated[Rows, Reads(_weight_f
 
 
 def _weight_relation(arguments: Mapping[str, Any]) -> str | None:
-    return arguments["weights"] if isinstance(arguments["weights"], str) else None
+    weights = arguments["weights"]
+    return weights if isinstance(weights, str) and not weights.lstrip().startswith("{") else None
+
+
+def _json_weights(text: str) -> dict[str, float]:
+    try:
+        return {name: float(weight) for name, weight in json.loads(text).items()}
+    except (ValueError, TypeError) as error:
+        raise InputError("""weights must be JSON with a number for each criterion, as in '{"price": 2}'""") from error
 
 
 @sql_function()
@@ -132,17 +141,18 @@ def maut(
         CREATE TABLE offers AS FROM (VALUES ('a', 120, 7), ('b', 100, 4), ('c', 150, 9)) t(offer, price, quality);
         FROM maut('offers', weights := {'price': 0.6, 'quality': 0.4}, minimize := ['price']);
     """
+    call.check_beside_groups(["utility", "place"])
     groups = Groups(call)
     minimized = {t.schema.column(name, "minimize") for name in minimize or []}
     fixed = _pairs(t, "ranges", ranges or {}, "[low, high]")
     if any(low > high for low, high in fixed.values()):
         raise InputError("ranges takes [low, high], in that order. Name a criterion in minimize where less is better")
     problems = []
-    if isinstance(weights, dict):
-        share_of = {column: double(share) for column, share in _given_shares(t, weights).items()}
+    if weight_rows is None:
+        given = _json_weights(weights) if isinstance(weights, str) else weights
+        share_of = {column: double(share) for column, share in _given_shares(t, given).items()}
         joined = ""
     else:
-        assert weight_rows
         share_of, joined = _joined_shares(call, t, weight_rows)
         message = groups.message("weights has no rows for this group. Add them")
         problems.append(f"SELECT {message} FROM __dbmine_options WHERE __dbmine_shares IS NULL")

@@ -5,9 +5,21 @@ from typing import Annotated, Literal
 import numpy as np
 import pyarrow as pa
 
-from dbmine.bridge import Context, Key, KeyOf, Number, Reads, Result, Rows, literal, table_function
+from dbmine.bridge import Call, Context, Feed, Key, KeyOf, Number, Reads, Result, Rows, literal, table_function
 
-_BALLOT = Reads(voter=Key("voter", ordered=False), option=Key("option"), rank=Number(), weight=Number())
+
+def _votes_feed(call: Call) -> dict[str, Feed]:
+    weight = call.arguments["weight"]
+    if weight is None:
+        taken = [call.arguments[role] for role in ("voter", "option", "rank")]
+        taken += [column.name for column in call.group_columns]
+        weight = call.schemas["t"].find("weight") is not None and "weight" not in map(str.lower, taken)
+    return (
+        {} if weight is False else {"votes": Number(column="weight" if weight is True else weight, argument="weight")}
+    )
+
+
+_BALLOT = Reads(_votes_feed, voter=Key("voter", ordered=False), option=Key("option"), rank=Number())
 
 
 @table_function({"option": KeyOf("option"), "place": "BIGINT", "score": "DOUBLE"})
@@ -20,7 +32,10 @@ def aggregate_ranks(
     voter: Annotated[str, "The column of the voter."] = "voter",
     option: Annotated[str, "The column of the option."] = "option",
     rank: Annotated[str, "The column of its rank, lowest first. Only the order within a ballot matters."] = "rank",
-    weight: Annotated[str | None, "The column of how many votes the ballot counts for."] = None,
+    weight: Annotated[
+        str | bool | None,
+        "The column of how many votes the ballot counts for; by default `weight`, if there is one. false for none.",
+    ] = None,
 ) -> Result:
     """One order of the options from many voters' rankings, best first.
 
@@ -41,7 +56,7 @@ def aggregate_ranks(
     if len(t) == 0:
         return dict.fromkeys(["option", "place", "score"], ())
     counts = len(context.keys["voter"]), len(context.keys["option"])
-    ballots = ballots_of(t["voter"], t["option"], t["rank"], t["weight"], counts, name, context.work)
+    ballots = ballots_of(t["voter"], t["option"], t["rank"], t.columns.get("votes"), counts, name, context.work)
     places, scores = METHODS[method](ballots, context.work)
     order = np.argsort(places, kind="stable")
     return {"option": order, "place": places[order], "score": scores[order]}
@@ -51,8 +66,8 @@ def aggregate_ranks(
 def read_preflib(context: Context, path: Annotated[str, "The file."]) -> Result:
     """A PrefLib file of orders (.soc, .soi, .toc or .toi), with a row for each option of each ballot.
 
-    Each line is one voter, numbered from 1, and `weight` is how many people cast it: pass `weight := 'weight'` to
-    `aggregate_ranks`. An option that nobody ranks has one row, with a NULL rank.
+    Each line is one voter, numbered from 1, and `weight` is how many people cast it, which `aggregate_ranks` counts.
+    An option that nobody ranks has one row, with a NULL rank.
 
     Example:
         COPY (VALUES ('# ALTERNATIVE NAME 1: tea'), ('# ALTERNATIVE NAME 2: coffee'), ('3: 2,1'), ('2: {1,2}'))

@@ -32,9 +32,10 @@ def test_nulls_unseen_levels_and_far_values(sql, repairs):
     assert matches(sql, "'fan' AS machine") == [(None, None)]
 
 
-def test_text_that_never_repeats_counts_only_when_named(sql, repairs):
+def test_text_that_never_repeats_counts_when_named(sql, repairs):
+    assert matches(sql, "'r9' AS code, 2 AS age", ", k := 1") == [("r1", 1)]
+    assert matches(sql, "'r9' AS code, 2 AS age", ", k := 1, weights := {'code': 3}") == [("r1", 0.25)]
     query = "'r2' AS code, 2 AS age"
-    assert matches(sql, query, ", k := 1") == [("r1", 1)]
     assert matches(sql, query, ", k := 1, weights := {'code': 3}") == [("r2", 0.75)]
     assert matches(sql, query, ", k := 1, features := ['code']") == [("r2", 1)]
     assert matches(sql, query, ", k := 1, exclude := ['age']") == [("r2", 1)]
@@ -89,3 +90,9 @@ def test_mixed_columns_match_a_join_of_all_pairs(sql):
 def test_bad_calls_are_named(sql, repairs, query, arguments, message):
     with pytest.raises(duckdb.InvalidInputException, match=f"similar_cases: {message}"):
         matches(sql, query, arguments)
+
+
+def test_text_that_never_repeats_counts_if_a_query_has_one_of_its_values(sql):
+    sql("CREATE TABLE t AS FROM (VALUES ('c1', 'pump', 3), ('c2', 'fan', 4), ('c3', 'belt', 9)) t(code, part, age)")
+    query = "(SELECT 'q1' AS code, 'pump' AS part, 4 AS age)"
+    assert sql("SELECT match.part, similarity FROM similar_cases('t', ?, 1)", query) == [("pump", approx(11 / 12))]

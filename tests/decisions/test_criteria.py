@@ -24,6 +24,7 @@ def test_judges_with_gaps_match_the_twin(sql, seed):
         for judge, a, b in np.ndindex(3, size, size)
         if a != b and (random.random() < 0.15 * seed or (judge, b) == (0, a + 1))
     }
+    given |= {(judge, a, b): 1.1 / given[judge, b, a] for judge, a, b in given if a > b and (judge, b, a) in given}
     table(sql, "t", "judge, first, second, ratio", [(*key, ratio) for key, ratio in given.items()])
     filled = {(judge, b, a): 1 / ratio for (judge, a, b), ratio in given.items()} | given
     matrix = np.eye(size)
@@ -168,3 +169,18 @@ def test_polano_grades_in_either_direction(sql, offers):
 def test_bad_criteria_are_named(sql, offers, call, message):
     with pytest.raises(duckdb.InvalidInputException, match=f"{call.partition('(')[0]}: {message}"):
         sql(f"SELECT count(*) FROM {call}")
+
+
+@pytest.mark.parametrize("ratio", [9, 0.1])
+def test_a_pair_that_contradicts_itself_is_refused(sql, ratio):
+    rows = f"(FROM (VALUES ('a', 'b', {ratio}), ('b', 'a', {ratio})) t(first, second, ratio))"
+    with pytest.raises(duckdb.InvalidInputException, match=f"'a' against 'b' has the ratio {ratio}, but the other way"):
+        sql("FROM ahp(?)", rows)
+
+
+def test_weights_may_be_json(sql):
+    rows = "(FROM (VALUES (1, 5), (2, 3)) t(price, size))"
+    assert sql("SELECT utility FROM maut(?, ?)", rows, ' {"price": 3, "size": 1}') == [(0.25,), (0.75,)]
+    for wrong in "{price: 1}", '{"price": [1]}':
+        with pytest.raises(duckdb.InvalidInputException, match="maut: weights must be JSON"):
+            sql("FROM maut(?, ?)", rows, wrong)

@@ -173,3 +173,13 @@ def test_a_damaged_preflib_file_is_refused(sql, tmp_path, old, new, message):
     (tmp_path / "lunch").write_text(SAMPLE.read_text("utf-8").replace(old, new), "utf-8")
     with pytest.raises(duckdb.InvalidInputException, match=f"read_preflib: .*{message}"):
         sql("FROM read_preflib(?)", str(tmp_path / "lunch"))
+
+
+def test_a_weight_column_counts_unless_it_is_declined_or_has_another_role(sql):
+    sql("CREATE TABLE t AS FROM (VALUES (1, 'a', 1, 1), (2, 'a', 1, 1), (3, 'b', 1, 5)) t(voter, option, rank, Weight)")
+    winner = "SELECT option FROM aggregate_ranks('t' {}) WHERE place = 1"
+    assert sql(winner.format("")) == [("b",)]
+    assert sql(winner.format(", weight := false")) == [("a",)]
+    assert sql(winner.format(", rank := 'weight'")) == [("a",)]
+    with pytest.raises(duckdb.InvalidInputException, match="people"):
+        sql(winner.format(", weight := 'people'"))
