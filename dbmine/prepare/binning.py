@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from dbmine.bridge import Column
+from dbmine.prepare.measures import is_quantity
 from dbmine.prepare.numbers import Numbers, chosen_numbers, is_text
 from dbmine.prepare.plan import Plan, aliased, listed, partitioned, stacked
 from dbmine.prepare.steps import _learned_bins
@@ -17,7 +18,7 @@ def discretize_query(plan: Plan, method: str, bins: int | None, labels: bool) ->
         raise InputError(f"method '{method}' needs a target, the column whose classes the bins should tell apart")
     if method == "boolean" and bins:
         raise InputError("method 'boolean' takes as many bins as it needs. Leave out bins")
-    columns, numbers = chosen_numbers(plan, lambda column: column.is_number)
+    columns, numbers = chosen_numbers(plan, is_quantity)
     if method == "width":
         rows = _width_bins(plan, numbers, columns, bins or _USUAL_BINS)
     elif method == "frequency":

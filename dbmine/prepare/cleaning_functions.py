@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 from dbmine.bridge import Call, Range, sql_function
 from dbmine.bridge.source import RowIds
 from dbmine.features.feeds import Seed
-from dbmine.prepare import steps
 from dbmine.prepare.parameters import MAX_BINS, Exclude, Table
-from dbmine.prepare.plan import Plan, listed
+from dbmine.prepare.plan import Plan
 
 NumberColumns = Annotated[
-    list[str] | None, "The columns to change; by default all of a number type. Dates and numbers as text may be named."
+    list[str] | None,
+    "The columns to change; by default those of a number type but ids. Dates and numbers as text may be named.",
 ]
 
 
@@ -76,6 +76,8 @@ def winsorize(
 ) -> str:
     """Each row with its extreme values pulled in. A number column named in `columns` becomes DOUBLE.
 
+    Without `columns`, identifiers, columns of two values and those that would become constant stay as they are.
+
     Example:
         CREATE TABLE orders AS SELECT i AS id, if(i = 7, 9000, 20 + i % 9) AS amount FROM range(40) r(i);
         FROM winsorize('orders', ['amount']);
@@ -90,7 +92,9 @@ def outliers(
     call: Call,
     t: Table,
     row_ids: RowIds,
-    columns: Annotated[list[str] | None, "The columns to judge by; by default all numbers and dates."] = None,
+    columns: Annotated[
+        list[str] | None, "The columns to judge by; by default numbers and dates, but for ids and two-valued ones."
+    ] = None,
     method: Annotated[
         Literal["iqr", "zscore", "mahalanobis"], "'mahalanobis' also finds odd combinations of ordinary values."
     ] = "iqr",
@@ -145,7 +149,9 @@ def near_duplicates(
     call: Call,
     t: Table,
     row_ids: RowIds,
-    columns: Annotated[list[str] | None, "The columns to compare, joined as one text; by default all text."] = None,
+    columns: Annotated[
+        list[str] | None, "The columns to join and compare; by default all text but ids, and categories must be equal."
+    ] = None,
     threshold: Annotated[float, Range(above=0, most=1), "The least share of two texts that must be common."] = 0.85,
     exclude: Exclude = None,
 ) -> str:
@@ -160,11 +166,6 @@ def near_duplicates(
             t(id, name, town);
         FROM near_duplicates('contacts', ['name', 'town']) ORDER BY duplicate_group;
     """
-    plan = Plan(call, t, row_ids, used_once=True)
-    compared = plan.chosen((column for column in plan.columns if column.type == "VARCHAR"), "text column")
-    joined = f"concat_ws(' ', {listed(*(f'{plan[column]}::VARCHAR' for column in compared))})"
-    words = rf"trim(regexp_replace(lower(strip_accents({joined})), '[^\pL\pN]+', ' ', 'g'))"
-    content = listed(*(plan[column] for column in plan.ungrouped if column.name.lower() != "duplicate_group"), "0")
-    rows = plan.extended(plan.rows, {"text": f"NULLIF({words}, '')", "content": f"hash({content})"})
-    found = plan.step(steps._duplicate_groups, rows, threshold=threshold)
-    return plan.each_row(found, {"duplicate_group": "duplicate_group"})
+    from dbmine.prepare.matching import duplicates_query
+
+    return duplicates_query(Plan(call, t, row_ids, used_once=columns is not None), threshold)

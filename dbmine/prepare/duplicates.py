@@ -22,11 +22,12 @@ _SHORT = 128  # characters; the time to compare longer texts grows with the squa
 _PIECE_PAIRS = 1 << 18
 _PIECE_TEXTS = 1 << 15
 _LETTER_CLASSES = 32
+_LONGEST_CHAIN = 20  # texts
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def linked_texts(texts: Any, threshold: float, work: Work) -> Array:
-    """A label for each text of a large_string array, shared by texts that a chain of similar pairs links."""
+def linked_texts(texts: Any, blocks: Array, threshold: float, work: Work) -> Array:
+    """A label for each text of a large_string array, shared by the texts of a block that a short chain links."""
     count = len(texts)
     labels = np.arange(count, dtype=np.int32)
     if count < 2 or threshold == 1:
@@ -45,24 +46,45 @@ def linked_texts(texts: Any, threshold: float, work: Work) -> Array:
     gram = int(np.clip(np.log2(max(np.median(lengths), 1)) - 2, 3, 8))
 
     def links(number: int) -> list[Array]:
-        order = _similar_together(data, offsets, gram, number, pieces, work)
+        order = _similar_together(data, offsets, blocks, gram, number, pieces, work)
         step, found = max(_PIECE_PAIRS // reach, 1), []
         for start in range(0, count, step):
             work.check()
             pairs = np.empty((step * reach, 2), np.int32)
             near = order[start : start + step + reach]
             size = _candidates(step, reach, labels.take(near), letters.take(near, axis=0), allowances.take(near), pairs)
-            found.append(_similar(texts, near[pairs[:size]], threshold))
+            ends = near[pairs[:size]]
+            found.append(_similar(texts, ends[blocks[ends[:, 0]] == blocks[ends[:, 1]]], threshold))
         return found
 
     # Two passes at a time, whatever the threads. Later ones skip the pairs that are linked already.
+    linked = []
     for first in range(0, 1 if sees_all else _PASSES, 2):
         work.progress(first, _PASSES, "passes")
         found = work.map(links, [first] if sees_all else [first, first + 1])
-        ends = labels[np.concatenate([pairs for own in found for pairs in own])].T
+        linked.append(np.concatenate([pairs for own in found for pairs in own]))
+        ends = labels[linked[-1]].T
         graph = coo_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(count, count))
         labels = connected_components(graph, directed=False)[1][labels]
-    return labels
+    return _without_long_chains(texts, labels, np.concatenate(linked), threshold)
+
+
+def _without_long_chains(texts: Any, labels: Array, pairs: Array, threshold: float) -> Array:
+    """A long chain drifts between texts that have nothing in common, so it breaks into centres and their likes."""
+    is_long = np.bincount(labels)[labels] > _LONGEST_CHAIN
+    if not is_long.any():
+        return labels
+    pairs, count = pairs[is_long[pairs[:, 0]]], len(labels)
+    graph = coo_array((np.ones(2 * len(pairs), bool), (pairs.ravel(), pairs[:, ::-1].ravel())), (count, count)).tocsr()
+    members = np.flatnonzero(is_long)
+    members = members[np.argsort(-np.diff(graph.indptr)[members], kind="stable")]
+    # The passes skip pairs that are linked already, so each chain's first centre is compared with all of it.
+    _, firsts, chains = np.unique(labels[members], return_index=True, return_inverse=True)
+    near = _similar(texts, np.column_stack([members, members[firsts][chains]]), threshold)
+    centres = np.full(count, -1)
+    centres[near[:, 0]] = near[:, 1]
+    _gather(members, graph.indptr.astype(np.int64), graph.indices.astype(np.int64), centres)
+    return np.unique(np.where(is_long, count + centres, labels), return_inverse=True)[1]
 
 
 def numbered_groups(labels: Array, codes: Array, contents: Array) -> Array:
@@ -77,11 +99,12 @@ def numbered_groups(labels: Array, codes: Array, contents: Array) -> Array:
 
 
 def _similar_together(
-    data: Array, offsets: Array, gram: int, number: int, pieces: list[tuple[int, int]], work: Work
+    data: Array, offsets: Array, blocks: Array, gram: int, number: int, pieces: list[tuple[int, int]], work: Work
 ) -> Array:
     keys = np.empty(len(offsets) - 1, np.uint64)
     salts = np.random.default_rng(number).integers(0, 2**64, 4, np.uint64) | np.uint64(1)
     work.map(lambda piece: _min_hashes(data, offsets, *piece, gram, salts, keys), pieces)
+    keys ^= blocks.astype(np.uint64) * _MULTIPLIER
     # The low bits hold each text's place, so that a plain sort gives the order.
     places = np.uint64((1 << len(keys).bit_length()) - 1)
     keys &= ~places
@@ -143,3 +166,14 @@ def _candidates(count: int, reach: int, labels: Array, letters: Array, allowance
                 pairs[size, 0], pairs[size, 1] = one, other
                 size += 1
     return size
+
+
+@kernel
+def _gather(members: Array, starts: Array, neighbours: Array, centres: Array) -> None:
+    """Each member without a centre becomes one, for its neighbours that have none."""
+    for member in members:
+        if centres[member] < 0:
+            centres[member] = member
+            for other in neighbours[starts[member] : starts[member + 1]]:
+                if centres[other] < 0:
+                    centres[other] = member

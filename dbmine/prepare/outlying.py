@@ -3,6 +3,7 @@
 from itertools import combinations_with_replacement
 
 from dbmine.bridge import Column
+from dbmine.prepare.measures import WithoutLabels, is_named_id
 from dbmine.prepare.numbers import Numbers, chosen_numbers, may_be_numbers
 from dbmine.prepare.plan import Plan, aliased, listed
 from dbmine.prepare.scaling import centre_and_spread
@@ -12,7 +13,9 @@ _FORMULA_COLUMNS = 8  # with more, matrix products beat a formula in SQL
 
 
 def outliers_query(plan: Plan, method: str, threshold: float | None) -> str:
-    columns, numbers = chosen_numbers(plan, may_be_numbers)
+    columns, numbers = chosen_numbers(plan, lambda column: may_be_numbers(column) and not is_named_id(column))
+    if not plan.lists_columns:
+        numbers = WithoutLabels(plan, columns, numbers)
     tests = [f"isinf({numbers.value(column)})" for column in columns]
     if method == "mahalanobis":
         judged = _by_formula if len(columns) <= _FORMULA_COLUMNS else _by_matrix

@@ -126,6 +126,7 @@ class Plan:
 
     def each_row(self, rows: str, own: Mapping[str, str]) -> str:
         """The whole query of a row function. An expression of `own` takes the place of a column of its name."""
+        self.call.check_beside_groups(own)
         items = {column.name.lower(): (column.name, self[column]) for column in self.columns}
         items |= {name.lower(): (name, sql) for name, sql in own.items()}
         return self._query(rows, list(items.values()))

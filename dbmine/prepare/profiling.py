@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dbmine.bridge import Column, literal
 from dbmine.features.types import family_of
 from dbmine.prepare.histograms import bar_width, histograms
+from dbmine.prepare.measures import is_serial
 from dbmine.prepare.numbers import Numbers, is_float, is_text, may_be_numbers
 from dbmine.prepare.plan import Plan, by_type, listed, partitioned, stacked
 
 _IS_UNIQUE = "distinct_values > 1 AND most = 1"
-# A few amounts may all differ by chance, so whole numbers must also be close together, or many.
-_IS_SERIAL = "is_whole AND numbers > 2 AND (high - low < 2 * numbers OR numbers >= 1000)"
+_IS_SERIAL = f"is_whole AND {is_serial('numbers', 'high - low')}"
 _WARNINGS = {
     "numbers stored as text": "is_text AND numbers > 0",
     "identifier": f"{_IS_UNIQUE} AND CASE WHEN numbers > 0 THEN {_IS_SERIAL} ELSE is_text END",

@@ -1,13 +1,10 @@
 """The queries behind `rescale` and `winsorize`: a few aggregates for each group, applied to each row."""
 
 from dbmine.bridge import Column
+from dbmine.prepare.measures import is_quantity, label_table
 from dbmine.prepare.numbers import Numbers, becomes_double, chosen_numbers, in_type_of, may_be_numbers, widened
 from dbmine.prepare.plan import Plan
 from dbmine.runtime import InputError
-
-
-def _is_number(column: Column) -> bool:
-    return column.is_number
 
 
 def centre_and_spread(method: str, name: str, x: str) -> dict[str, str]:
@@ -22,7 +19,7 @@ def centre_and_spread(method: str, name: str, x: str) -> dict[str, str]:
 
 
 def rescale_query(plan: Plan, method: str) -> str:
-    columns, numbers = chosen_numbers(plan, _is_number)
+    columns, numbers = chosen_numbers(plan, is_quantity)
     if method == "log":
         return plan.each_row(numbers.rows, {each.name: _signed_log(numbers.value(each)) for each in columns})
     aggregates: dict[str, str] = {}
@@ -42,7 +39,7 @@ def _signed_log(x: str) -> str:
 def winsorize_query(plan: Plan, lower: float, upper: float) -> str:
     if lower > upper:
         raise InputError(f"lower is {lower}, above upper, {upper}. Both are quantiles, as in 0.05 and 0.95")
-    columns, numbers = chosen_numbers(plan, _is_number)
+    columns, numbers = chosen_numbers(plan, is_quantity)
     aggregates: dict[str, str] = {}
     own = {}
     for column in columns:
@@ -52,8 +49,13 @@ def winsorize_query(plan: Plan, lower: float, upper: float) -> str:
         quantiles = f"quantile_cont({numbers.finite(column)}, [{lower}, {upper}])"
         aggregates |= {f"{name}_low": f"{quantiles}[1]", f"{name}_high": f"{quantiles}[2]"}
         low, high, same = _winsorized(plan, numbers, column)
-        own[column.name] = f"CASE WHEN {x} < {name}_low THEN {low} WHEN {x} > {name}_high THEN {high} ELSE {same} END"
-    return plan.each_row(plan.beside(numbers.rows, aggregates), own)
+        spared = "" if plan.lists_columns else f"WHEN {name}_is_label OR {name}_low = {name}_high THEN {same}"
+        own[column.name] = f"""CASE {spared}
+            WHEN {x} < {name}_low THEN {low} WHEN {x} > {name}_high THEN {high} ELSE {same} END"""
+    rows = plan.beside(numbers.rows, aggregates)
+    if not plan.lists_columns:
+        rows = plan.joined(rows, label_table(plan, numbers, columns, serials=True))
+    return plan.each_row(rows, own)
 
 
 def _winsorized(plan: Plan, numbers: Numbers, column: Column) -> tuple[str, str, str]:

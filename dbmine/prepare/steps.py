@@ -9,6 +9,8 @@ import pyarrow as pa
 from dbmine.bridge import Call, Context, Feed, Key, Label, Number, Reads, Result, Rows, row_function, table_function
 from dbmine.features.feeds import feature_columns, feeds_of, raw_table
 
+BLOCK_DIGITS = 16
+
 
 def _numbers(call: Call) -> dict[str, Feed]:
     return {name: Number(column=name) for name in call.arguments["columns"]}
@@ -126,8 +128,17 @@ def _duplicate_groups(
     context: Context,
     t: Annotated[Rows, Reads(text=Label("text", nullable=True), content=Feed())],
     threshold: float,
+    blocked: bool,
 ) -> Result:
+    """If `blocked`, each text starts with `BLOCK_DIGITS` that similar ones must share."""
+    import pyarrow.compute as pc
+
     from dbmine.prepare.duplicates import linked_texts, numbered_groups
 
-    labels = linked_texts(context.keys["text"].texts(), threshold, context.work)
+    texts = context.keys["text"].texts()
+    blocks = np.zeros(len(texts), np.int32)
+    if blocked:
+        blocks = pc.utf8_slice_codeunits(texts, 0, BLOCK_DIGITS).dictionary_encode().indices.to_numpy()
+        texts = pc.utf8_slice_codeunits(texts, BLOCK_DIGITS)
+    labels = linked_texts(texts, blocks, threshold, context.work)
     return {"duplicate_group": numbered_groups(labels, t["text"], t["content"])}

@@ -75,3 +75,17 @@ def test_correlations(sql, method, twin):
 def test_correlations_use_the_rows_that_have_both(sql):
     rows = "(FROM (VALUES (1, 2, 'inf'::DOUBLE), (2, 4, 5), (3, NULL, 4), (4, 8, 3), (NULL, 0, 'nan')) t(a, b, c))"
     assert [row[2] for row in sql("FROM correlations(?)", rows)] == pytest.approx([1, -1, -1])
+
+
+def test_spearman_ranks_within_the_rows_that_have_both_values(sql):
+    random = np.random.default_rng(1)
+    x = np.where(random.random((4, 60)) < [[0], [0.3], [0], [0.5]], np.nan, random.integers(0, 9, (4, 60)))
+    columns = ", ".join(f'unnest(?) AS "{place}"' for place in range(4))
+    sql(f"CREATE TABLE t AS SELECT unnest(range(60)) // 30 AS half, {columns}", *x.tolist())
+    found = sql("FROM correlations('t', method := 'spearman', group_by := ['half'])")
+    assert len(found) == 12
+    for half, one, other, correlation in found:
+        a, b = x[[int(one), int(other)], 30 * half : 30 * half + 30]
+        assert correlation == pytest.approx(stats.spearmanr(a, b, nan_policy="omit").statistic)
+    rows = "(VALUES (1, 1), (2, 2), (3, NULL), (4, NULL), (7, 3))"
+    assert sql("SELECT correlation FROM correlations(?, method := 'spearman')", rows) == [(pytest.approx(1),)]

@@ -26,7 +26,7 @@ CALLS = [
 
 def rounded(rows):
     return Counter(
-        repr([float(f"{each:.7g}") if isinstance(each, float) and abs(each) > 1e-9 else each or None for each in row])
+        repr([(float(f"{round(each, 9):.7g}") if isinstance(each, float) else each) or None for each in row])
         for row in rows
     )
 
@@ -116,7 +116,7 @@ def test_winsorize(sql, skewed):
 def test_winsorize_widens_only_the_columns_that_are_named(sql):
     rows = "(SELECT i AS x, (1::BIGINT << 60) + 1 AS id FROM range(11) r(i))"
     assert sql("FROM winsorize(?, ['x'])", rows)[0] == (0.5, 2**60 + 1)
-    assert sql("FROM winsorize(?, lower := 0.12)", rows)[0] == (1, 2**60 + 1)
+    assert sql("FROM winsorize(?, lower := 0.12)", f"(FROM {rows}, range(2) ORDER BY x)")[0][:2] == (1, 2**60 + 1)
 
 
 def test_outliers_in_single_columns(sql, skewed):
@@ -186,3 +186,19 @@ def test_a_query_or_a_view_is_read_once(sql):
 def test_errors_name_the_mend(sql, zoo, call, message):
     with pytest.raises(duckdb.InvalidInputException, match=f"{call.partition('(')[0]}: .*{message}"):
         sql(f"FROM {call}")
+
+
+def test_labels_and_ids_are_left_alone_unless_named(sql):
+    sql("""CREATE TABLE t AS SELECT i AS serial, i * i // 50 AS shopId, (i % 50 = 0)::INTEGER AS fraud,
+        if(i = 7, 9000, 20 + i % 9) AS amount, if(i < 3, i, 0) AS claims FROM range(200) r(i)""")
+    spared = "SELECT * EXCLUDE (amount) FROM {} ORDER BY serial"
+    assert sql(spared.format("winsorize('t')")) == sql(spared.format("t"))
+    assert sql("SELECT max(amount) FROM winsorize('t')") == [(28,)]
+    assert sql("SELECT max(fraud) FROM winsorize('t', ['fraud'])") == [(0,)]
+    for function in "rescale", "discretize":
+        assert sql(f"SELECT max(shopId) FROM {function}('t')") == [(792,)]
+    for method in "iqr", "zscore", "mahalanobis":
+        assert sql("SELECT serial FROM outliers('t', method := ?, exclude := ['claims']) WHERE outlier", method) == [
+            (7,)
+        ]
+    assert sql("SELECT count_if(outlier) FROM outliers('t', ['fraud'])") == [(4,)]

@@ -24,7 +24,7 @@ def test_duplicate_groups_are_the_chains_of_similar_pairs(sql, texts, threshold)
     for (i, a), (j, b) in itertools.combinations(enumerate(texts), 2):
         if slow_lcs_distance(a, b) <= (1 - threshold) * len(a + b) + 1e-9:
             graph.add_edge(i, j)
-    call = "near_duplicates('t', threshold := ?)"
+    call = "near_duplicates('t', ['text'], ?)"
     found = sql(f"SELECT duplicate_group, list(id ORDER BY id) FROM {call} GROUP BY ALL ORDER BY 1", threshold)
     assert sorted(ids for _, ids in found) == sorted(map(sorted, networkx.connected_components(graph)))
     assert [number for number, _ in found] == list(range(len(found)))
@@ -99,3 +99,30 @@ def test_distances_match_scipy(sql):
 def test_bad_arguments(sql, call, message):
     with pytest.raises(duckdb.InvalidInputException, match=message):
         sql(f"SELECT {call}")
+
+
+def group_sizes(sql, call):
+    return [size for (size,) in sql(f"SELECT count(*) FROM {call} GROUP BY duplicate_group ORDER BY 1 DESC")]
+
+
+def test_shared_categories_make_no_duplicates(sql):
+    sql("""CREATE TABLE t AS SELECT 'C' || i AS customerID, ['monthly by card', 'monthly by cash'][i % 2 + 1] AS plan,
+        'no internet service' AS extras, md5(i::VARCHAR)[1:12] AS name FROM range(100) r(i)""")
+    sql("INSERT INTO t SELECT 'other', upper(plan), extras, name || 'x' FROM t WHERE customerID = 'C7'")
+    sql("INSERT INTO t SELECT 'another', 'monthly by cash', extras, name FROM t WHERE customerID = 'C8'")
+    assert group_sizes(sql, "near_duplicates('t')") == [2] + [1] * 100
+    assert group_sizes(sql, "near_duplicates('t', exclude := ['name'])") == [1] * 102
+    assert group_sizes(sql, "near_duplicates('t', exclude := ['name', 'customerID'])") == [52, 50]
+
+
+def test_a_long_chain_breaks_but_many_spellings_of_one_text_do_not(sql):
+    sql("CREATE TABLE chain AS SELECT i, repeat('a', i) || repeat('b', 40 - i) AS text FROM range(41) r(i)")
+    spans = sql("SELECT max(i) - min(i) FROM near_duplicates('chain') GROUP BY duplicate_group")
+    assert max(spans) == (12,)
+    sql("CREATE TABLE spellings AS SELECT 'international business machines ' || i AS text FROM range(99) r(i)")
+    assert group_sizes(sql, "near_duplicates('spellings')") == [99]
+
+
+def test_vowel_signs_are_no_accents(sql):
+    sql("CREATE TABLE t AS SELECT unnest(['कील', 'काल', 'かき', 'かぎ', 'Café काल', 'cafe, काल']) AS text")
+    assert group_sizes(sql, "near_duplicates('t')") == [2, 1, 1, 1, 1]
