@@ -44,13 +44,22 @@ def _json(sql: str) -> str:
     return f"{builtin('to_json', sql)}::VARCHAR"
 
 
+def earlier_results(call: Call) -> list[Column]:
+    """`cluster`, and the `distance` that `predict` puts right after it. One elsewhere is the user's own."""
+    schema = call.schemas["t"]
+    if call.arguments.get("features") or (cluster := schema.find("cluster")) is None:
+        return []
+    following = schema.columns[schema.columns.index(cluster) + 1 :][:1]
+    return [cluster, *(each for each in following if (each.name, each.type) == ("distance", "DOUBLE"))]
+
+
 def measured_columns(call: Call) -> list[Column]:
     """The features, or the one text or list column that the distance reads whole."""
     metric = split_params(call.arguments.get("params"))[0].metric
     listed = named_columns(call, "t", "features")
     left_out = [column for name in ("exclude", *_ROLES) for column in named_columns(call, "t", name)]
-    if not listed:  # a column of this name is an earlier result
-        left_out += [*call.group_columns, *filter(None, [call.schemas["t"].find("cluster")])]
+    if not listed:
+        left_out += [*call.group_columns, *earlier_results(call)]
     candidates = [column for column in listed or call.schemas["t"].columns if column not in left_out]
     if metric in ("lcs", "jaccard"):
         kind = "text" if metric == "lcs" else "list"

@@ -61,6 +61,7 @@ def cluster(
             FROM range(60) r(i);
         FROM cluster('shops', k := 3, exclude := ['id']);
     """
+    call.check_beside_groups(["cluster"])
     method = ALGORITHMS[algorithm]
     if not method.streams and (not method.spills or call.group_columns):
         return f"FROM {call.step(_cluster_rows, **call.arguments)}"

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from dbmine.bridge import Call, Context, Feed, Key, KeyOf, Range, Reads, Result, Rows, table_function
-from dbmine.clusters.feeds import AlgorithmArgument, DistanceParams, Params, Scale, Table, point_feeds
+from dbmine.clusters.feeds import AlgorithmArgument, DistanceParams, Params, Scale, Table, earlier_results, point_feeds
 from dbmine.clusters.options import ALGORITHMS, Linkage, algorithm_options, only_distance
 from dbmine.features.feeds import Exclude, Features, Seed, feature_columns, feeds_of, raw_table
 from dbmine.runtime import Array, InputError
@@ -148,7 +148,9 @@ def _cluster_count(context: Context) -> int:
 
 
 def _profile_feeds(call: Call) -> dict[str, Feed]:
-    return {"cluster": Key("cluster"), **feeds_of(feature_columns(call, "t", "cluster"), "t")}
+    left_out = earlier_results(call)
+    columns = [column for column in feature_columns(call, "t", "cluster") if column not in left_out]
+    return {"cluster": Key("cluster"), **feeds_of(columns, "t")}
 
 
 @table_function(

@@ -22,6 +22,7 @@ from dbmine.bridge import (
     Result,
     Rows,
     builtin,
+    identifier,
     literal,
     table_function,
 )
@@ -47,9 +48,11 @@ class _Time(Feed):
         elif column.is_integer or column.type == NULL_TYPE:
             ticks = f"TRY_CAST({sql} AS BIGINT)"
         else:
+            name = identifier(column.name)
+            parse = f"Parse it in a subquery: strptime({name}, '%Y-%m') reads 1949-01, and '%d/%m/%Y' reads 31/01/1949"
             raise InputError(
                 f"column '{column.name}' must be a date, a timestamp or an integer, not {column.type}. "
-                "Cast it in a subquery"
+                + (parse if column.type == "VARCHAR" else "Cast it in a subquery")
             )
         return f"coalesce({ticks}, {_NO_TIME})"
 

@@ -88,3 +88,24 @@ def test_an_earlier_cluster_column_is_no_feature(blobs, sql):
 def test_vectors_must_be_equally_long(sql):
     with pytest.raises(duckdb.InvalidInputException, match="the lists in 'v' have 1 and 2 numbers"):
         sql("FROM cluster('(SELECT unnest([[1], [1, 2]]) AS v)', k := 2)")
+
+
+def test_the_distance_of_predict_is_no_feature_but_the_users_own_is(sql):
+    sql("CREATE TABLE trips AS SELECT i % 3 * 40 + i % 7 AS fare, (i % 11)::DOUBLE AS distance FROM range(60) r(i)")
+    sql("CREATE TABLE model AS FROM train_clusters('trips', k := 3, features := ['fare'])")
+    sql("CREATE TABLE placed AS FROM predict('model', '(SELECT fare FROM trips)')")
+    for report in "cluster_quality", "cluster_profile":
+        assert sql(f"FROM {report}('placed')") == sql(f"FROM {report}('placed', features := ['fare'])")
+    own = sql("SELECT DISTINCT feature FROM cluster_profile('(FROM cluster(''trips'', k := 3))') ORDER BY 1")
+    assert own == [("distance",), ("fare",)]
+
+
+def test_cluster_does_not_overwrite_its_groups(sql):
+    with pytest.raises(duckdb.InvalidInputException, match="group_by column 'cluster' is also a result column"):
+        sql("FROM cluster('(SELECT i, i % 2 AS cluster FROM range(9) r(i))', k := 2, group_by := ['cluster'])")
+
+
+def test_coefficients_of_clusters_point_to_their_profile(sql):
+    sql("CREATE TABLE model AS FROM train_clusters('(FROM range(9))', k := 2)")
+    with pytest.raises(duckdb.InvalidInputException, match="Use cluster_profile"):
+        sql("FROM coefficients('model')")

@@ -103,3 +103,8 @@ def test_a_given_step_overrides_the_times(sql):
 def test_bad_input_is_named(sql, rows, arguments, message):
     with pytest.raises(duckdb.InvalidInputException, match=f"forecast: {message}"):
         ahead(sql, rows, arguments)
+
+
+def test_months_as_text_get_the_expression_that_reads_them(sql):
+    with pytest.raises(duckdb.InvalidInputException, match=r"""strptime\("month", '%Y-%m'\) reads 1949-01"""):
+        sql("FROM forecast(?, 'month', 'n', 1)", "(SELECT '1949-01' AS month, 1 AS n)")

@@ -57,9 +57,10 @@ def _terms_of(model: Model) -> Terms:
             odds = np.log(shape.values[1:] / shape.values[0]) if len(shape.values) > 1 else np.array([np.nan])
         weights = odds if model.classes else shape.values
         return Terms(Basis((), []), weights[:, None], bool(model.classes))
+    instead = "cluster_profile on the rows that predict gives" if model.task == "clustering" else "feature_importance"
     raise InputError(
         f"{literal(model.algorithm)} has no coefficients, as 'linear', 'logistic' and other single sums of terms have. "
-        "Use feature_importance"
+        f"Use {instead}"
     )
 
 
