@@ -40,6 +40,7 @@ Alpha = Annotated[
 ]
 
 _SEPARATION_RIDGE = 10.0  # times columns over rows, since many rows earn a sharp boundary
+_LEAST_DESCENT_RIDGE = 0.01  # the weaker it is, the more steps L-BFGS takes
 _WORD_RIDGE = 0.03  # a text's words have a length of 1 together, so each is small
 
 
@@ -104,6 +105,8 @@ def logistic(
     """
     sweep = Sweep(training, basis_for(training.encoding.features, degree, interactions), damps_words=True)
     if not is_narrow(sweep):
+        if not (penalty or alpha) and sweep.words is None:
+            alpha = max(_separation_ridge(sweep.width, len(training)), _LEAST_DESCENT_RIDGE)
         return _wide(sweep, penalty, alpha)
     sums, gram = sweep.moments()
     fitted = independent(gram, without_references(sweep.basis), training.work)
@@ -117,12 +120,16 @@ def logistic(
     start = warm_start(sweep, fitted, ridge)
     prior = ridge_penalty(sweep, gram[0], _lack_a_class(sweep, sums))
     if (found := newton(sweep, fitted, prior, start)) is None:
-        prior += min(_SEPARATION_RIDGE * len(fitted) / len(training), 1.0) * ridge
+        prior += _separation_ridge(len(fitted), len(training)) * ridge
         found = newton(sweep, fitted, prior, start)
     fit, own = converged(found), np.ix_(fitted, fitted)
     covariance = inverse(fit.curvature + np.kron(class_coupling(sweep.outputs), prior[own])) / sweep.weight_unit
     inference = inference_of(sweep.basis, fitted, gram[own], inverse(gram[own]), covariance, None)
     return Terms(sweep.basis, weigh_unseen(sweep, fit.weights), True, inference=inference)
+
+
+def _separation_ridge(columns: int, rows: int) -> float:
+    return min(_SEPARATION_RIDGE * columns / rows, 1.0)
 
 
 def _lack_a_class(sweep: Sweep, sums: Array) -> Array:

@@ -222,3 +222,10 @@ def test_mistakes_are_named(homes, fit, table):
     fit("price", "cart")
     with pytest.raises(duckdb.InvalidInputException, match="'cart' has no coefficients"):
         table()
+
+
+def test_many_separable_classes_are_not_underfitted(sql):
+    sql("""CREATE TABLE t AS SELECT 'c' || i % 60 AS y, i % 60 % 20 + i % 7 / 14 AS a, i % 60 // 20 + i % 11 / 22 AS b
+        FROM range(900) r(i)""")
+    sql("CREATE TABLE model AS FROM train('t', 'y', 'logistic')")
+    assert sql("SELECT avg((prediction = y)::INTEGER) FROM predict('model', 't')")[0][0] > 0.9
