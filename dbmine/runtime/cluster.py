@@ -40,6 +40,7 @@ class Cluster:
         self._distributed = distributed
         self._checked: set[str] = set()
         self._lock = threading.Lock()
+        self._loading = threading.Semaphore(2)  # parts in memory at once, however many workers wait for one
         try:
             self.client: Any = distributed.Client(address, timeout=WAIT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:
@@ -98,7 +99,9 @@ class Cluster:
             try:
                 with self._lock:
                     sent = [self._send(each, broadcast=True) for each in shared]
-                future = self.client.submit(_on_worker, task, limits, self._send(item), *sent, pure=False)
+                with self._loading:
+                    sent.insert(0, self._send(item))
+                future = self.client.submit(_on_worker, task, limits, *sent, pure=False)
                 if not self._wait(future, work, is_over):
                     return None
                 is_answer, parcel = future.result()
