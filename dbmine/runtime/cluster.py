@@ -98,9 +98,9 @@ class Cluster:
                 return None
             try:
                 with self._lock:
-                    sent = [self._send(each, broadcast=True) for each in shared]
+                    sent = [self._send(each, work, is_over, to_all=True) for each in shared]
                 with self._loading:
-                    sent.insert(0, self._send(item))
+                    sent.insert(0, self._send(item, work, is_over))
                 future = self.client.submit(_on_worker, task, limits, *sent, pure=False)
                 if not self._wait(future, work, is_over):
                     return None
@@ -115,11 +115,15 @@ class Cluster:
             return _unpacked(parcel)
         raise InputError(f"a task was lost {_ATTEMPTS} times on the cluster. See the workers' logs, and their memory")
 
-    def _send(self, kept: Kept[Any], broadcast: bool = False) -> Any:
+    def _send(self, kept: Kept[Any], work: "Work", is_over: threading.Event, *, to_all: bool = False) -> Any:
         if kept.on_cluster is None or kept.on_cluster.status not in ("finished", "pending"):
-            parcel = _packed(kept.load())
-            self.sent_bytes += _size(parcel) * (len(self.workers()) if broadcast else 1)
-            [kept.on_cluster] = self.client.scatter([parcel], broadcast=broadcast, hash=False, timeout=WAIT_SECONDS)
+            parcel, workers = _packed(kept.load()), self.workers() if to_all else {}
+            self.sent_bytes += _size(parcel) * max(len(workers), 1)
+            [kept.on_cluster] = self.client.scatter([parcel], hash=False, timeout=WAIT_SECONDS)
+            # A task on each worker fetches it there. Dask's own broadcast never ends if a worker dies meanwhile.
+            fetch = partial(self.client.submit, len, kept.on_cluster, allow_other_workers=True, pure=False)
+            for fetched in [fetch(workers=[worker]) for worker in workers]:
+                self._wait(fetched, work, is_over)
         return kept.on_cluster
 
     def _wait(self, future: Any, work: "Work", is_over: threading.Event) -> bool:

@@ -44,6 +44,7 @@ def test_is_described(name):
 
 @pytest.mark.parametrize(("name", "target"), CASES)
 def test_learns_from_raw_columns_and_agrees_with_its_sql(con, sql, trained, capfd, name, target):
+    sql("SET enable_progress_bar = false")
     trained(name, target)
     assert sql("SELECT list_has_any(features, ['id', 'constant']), rows FROM model") == [(False, 500)]
     metrics = dict(sql("FROM evaluate('model', 'new')"))
