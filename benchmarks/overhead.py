@@ -17,6 +17,7 @@ import dbmine
 FIRST_CALL = """
 import sys, time, dbmine
 con = dbmine.connect()
+con.execute("SET enable_progress_bar = false")
 con.execute(sys.argv[1])
 start = time.perf_counter()
 con.execute("FROM pagerank('edges')").fetchall()

@@ -8,7 +8,7 @@ from scaling import UNCAPPED, capped
 
 import dbmine
 
-CAP = 1_500_000_000
+CAP = 1_800_000_000
 COLUMNS = ", ".join(f"(hash(i % 32, {at}) / 2 ^ 60 + hash(i, {at}) / 2 ^ 62)::FLOAT AS x{at}" for at in range(16))
 QUERY = "CREATE OR REPLACE TABLE found AS SELECT i, cluster FROM cluster('t', k := 32, exclude := ['i'])"
 

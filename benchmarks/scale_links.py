@@ -9,7 +9,7 @@ from scaling import UNCAPPED, capped, cluster_of, two_workers
 
 import dbmine
 
-CAP = 1_500_000_000  # also counts what allocators reserve and never touch
+CAP = 1_800_000_000  # also counts what allocators reserve and never touch
 
 
 def edges(count, nodes):

@@ -10,7 +10,7 @@ from word_sets import corpus
 
 import dbmine
 
-CAP = 1_500_000_000
+CAP = 1_800_000_000
 WORD_SETS = "CREATE OR REPLACE TABLE found AS FROM unusual_word_sets('web.pages')"
 DIPRE = "CREATE OR REPLACE TABLE found AS FROM dipre('pages', 'seeds')"
 

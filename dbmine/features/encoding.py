@@ -112,6 +112,11 @@ class Encoding:
     def columns(self) -> list[str]:
         return list(dict.fromkeys(feature.column for feature in (*self.features, *self.bags)))
 
+    @cached_property
+    def number_keys(self) -> list[object]:
+        """What each feature's column is known by in a `RawTable`'s block, if it can be taken from there as it is."""
+        return [(each.column.lower(), each.family) if each.kind == "number" else None for each in self.features]
+
     @property
     def bag_width(self) -> int:
         return sum(len(bag.levels) for bag in self.bags)
@@ -177,12 +182,7 @@ class Encoded:
         return matrix
 
     def _from_block(self, block: Array) -> Array:
-        places = [
-            self.raw.places.get(each.column.lower(), -1)
-            if each.kind == "number" and self.raw[each.column].family == each.family
-            else -1
-            for each in self.features
-        ]
+        places = [self.raw.places.get(key, -1) for key in self.encoding.number_keys]
         matrix = block.take(places, axis=1)
         for index, place in enumerate(places):
             if place < 0:

@@ -48,14 +48,14 @@ class RawColumn:
 
 
 class RawTable:
-    """`block` may hold the number columns row by row, at the `places` of their lower-case names."""
+    """`block` may hold the number columns row by row, at the `places` of their lower-case names and families."""
 
     def __init__(
         self,
         count: int,
         columns: Iterable[RawColumn],
         block: Array | None = None,
-        places: Mapping[str, int] | None = None,
+        places: Mapping[object, int] | None = None,
     ) -> None:
         self.count = count
         self.columns = {column.name.lower(): column for column in columns}

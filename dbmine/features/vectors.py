@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dbmine.bridge import Column, builtin, identifier
-from dbmine.features.types import is_textual, number_sql
+from dbmine.features.types import family_of, is_textual, number_sql
 
 if TYPE_CHECKING:
     from dbmine.features.raw import RawTable
@@ -21,7 +21,9 @@ class VectorLayout:
     def __init__(self, columns: Sequence[Column]) -> None:
         self.texts = [column for column in columns if is_textual(column.type) or column.is_list]
         self.numbers = [column for column in columns if not (is_textual(column.type) or column.is_list)]
-        self._places = {column.name.lower(): place for place, column in enumerate(self.numbers)}
+        self._places: dict[object, int] = {
+            (each.name.lower(), family_of(each.type)): place for place, each in enumerate(self.numbers)
+        }
 
     def sql(self, alias: str, wanted: str) -> list[str]:
         """The UDF's arguments. `wanted` is a list of a BOOLEAN for each of `texts`; the others are not copied."""
@@ -37,7 +39,11 @@ class VectorLayout:
     def read(self, count: int, vectors: Sequence[Any]) -> "RawTable":
         from dbmine.features.raw import RawColumn, RawTable
 
-        block, rows = vectors[0].flatten().to_numpy().reshape(count, -1), np.arange(count)
+        first, width = vectors[0].offsets[0].as_py(), max(len(self.numbers), 1)
+        block, rows = (
+            vectors[0].values.to_numpy()[first : first + count * width].reshape(count, width),
+            np.arange(count),
+        )
         numbers = [RawColumn(each.name, each.type, block[:, place]) for place, each in enumerate(self.numbers)]
         texts = [
             RawColumn(each.name, each.type, rows, text) for each, text in zip(self.texts, vectors[1:], strict=True)
