@@ -56,6 +56,7 @@ def on_a_cluster():
                 len(passes),
                 *(f"{each / 1e6:.0f}" for each in moved),
             )
+        cluster.close()
 
 
 if __name__ == "__main__":

@@ -67,6 +67,7 @@ def on_a_cluster():
             moved = (cluster.sent_bytes - before[0]) / 2, (cluster.received_bytes - before[1]) / 2
             name = call.partition("(")[0]
             yield f"`{name}`", *(f"{each:.2f}" for each in times), *(f"{each / 1e6:.0f}" for each in moved)
+        cluster.close()
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import numpy as np
 from dbmine.links.extrapolation import STEPS, extrapolate
 from dbmine.links.graph import LINKS_A_TASK, Block, Links, predecessors
 from dbmine.runtime import Array, InputError, Kept, Work
-from dbmine.runtime.disk import blocks
+from dbmine.runtime.disk import blocks, is_on_disk
 from dbmine.runtime.kernel import kernel, summing_kernel
 
 # Fixed, so that the scores do not depend on the number of threads.
@@ -64,7 +64,8 @@ class Surfer:
             own = slice(*swept[0])
             return _absorb(swept[1], staying, self._share_a_link[own], scores[own], sent[own], step[own])
 
-        parts = [Kept(partial(load, *own)) for own in self._ranges]
+        waits = is_on_disk(self._incoming.nodes)
+        parts = [Kept(partial(load, *own)) if waits else Kept.of(load(*own)) for own in self._ranges]
         total, dead = restart()
         for done in range(max_iterations):
             work.progress(done, None, "passes")

@@ -177,8 +177,12 @@ class Work:
         """
         waiting = iter(items)
         first = list(islice(waiting, 2))
+        if len(first) == 1:  # as in each pass over a small group, where anything more would be felt
+            self.check()
+            yield task(*map(value_of, (first[0], *common)), self)
+            return
         waiting = chain(first, waiting)
-        if self.cluster and len(first) > 1 and not self._is_nested:
+        if self.cluster and first and not self._is_nested:
             yield from self.cluster.spread(task, waiting, common, self)
             return
         shared = [value_of(each) for each in common]
