@@ -40,6 +40,7 @@ class Bodies:
                 return
         if not self.call.function.parallel or not can_travel:
             yield from ((group, self.run(group, work)) for group in groups)
+            return
         while batch := list(islice(groups, 16 * work.threads)):
             yield from zip(batch, work.map(lambda group: self.run_whole(group, work), batch), strict=True)
 

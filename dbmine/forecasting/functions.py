@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal
 
 import duckdb
 import numpy as np
-import pyarrow as pa
 
 from dbmine.bridge import (
     Call,
@@ -28,6 +27,7 @@ from dbmine.bridge import (
 )
 from dbmine.bridge.schema import NULL_TYPE
 from dbmine.runtime import Array, InputError
+from dbmine.runtime.arrays import nulls_for_nan
 
 _ZONED = "TIMESTAMP WITH TIME ZONE"
 _DATED = re.compile(r"DATE|TIMESTAMP[A-Z_ ]*")
@@ -147,7 +147,7 @@ def forecast(
     else:
         local = t["local"][rows] if column.type == _ZONED else times
         found = forecast_timed(times, local, values, Holidays(days // _DAY, names), settings, context.work)
-    numbers = (pa.array(each, mask=np.isnan(each)) for each in found.values)
+    numbers = (nulls_for_nan(each) for each in found.values)
     yield {
         "time": _typed(found.times, column, found.is_local),
         **dict(zip(["forecast", "lower", "upper"], numbers, strict=True)),

@@ -13,6 +13,7 @@ from dbmine.features.raw import RawColumn, RawTable
 from dbmine.features.types import is_textual
 from dbmine.models.stored import Stored
 from dbmine.runtime import Array
+from dbmine.runtime.arrays import nulls_for_nan
 
 Columns = Sequence[tuple[str, str]]  # each name and SQL type
 
@@ -74,7 +75,7 @@ def _as_type(raw: RawColumn, kind: str) -> Any:
         return np.clip(Feature(raw.name, kind, "number").encode(raw), -_LARGEST, _LARGEST)
     if raw.texts is not None:
         return raw.texts.cast(pa.large_string())
-    numbers = pa.array(raw.values, mask=np.isnan(raw.values))
+    numbers = nulls_for_nan(raw.values)
     return (numbers.cast(pa.bool_()) if raw.family == "boolean" else numbers).cast(pa.large_string())
 
 

@@ -11,6 +11,7 @@ from dbmine.models.model_feeds import model_feeds, model_groups, only_model
 from dbmine.models.predict_functions import has_classes, planned_model
 from dbmine.models.training_feeds import Table, Target, Weight
 from dbmine.runtime import InputError
+from dbmine.runtime.arrays import nulls_for_nan
 
 if TYPE_CHECKING:
     from dbmine.models.model import Model
@@ -139,5 +140,5 @@ def _rule_rows(context: Context, row: Rows, model: "Model", rules: list["Rule"])
         if model.classes
         else predictions,
         "rows": rows,
-        "confidence": pa.array(confidences, mask=np.isnan(confidences)),
+        "confidence": nulls_for_nan(confidences),
     }

@@ -3,10 +3,8 @@
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import numpy as np
-import pyarrow as pa
-
 from dbmine.bridge import Context, Range, Reads, Result, Rows, Text, table_function
+from dbmine.runtime.arrays import nulls_for_nan
 
 if TYPE_CHECKING:
     from dbmine.text.word_sets.mining import WordSets
@@ -87,4 +85,4 @@ def word_set_interest(
 
 
 def _word_sets(sets: "WordSets") -> Result:
-    return {**vars(sets), "interest": pa.array(sets.interest, mask=np.isnan(sets.interest))}
+    return {**vars(sets), "interest": nulls_for_nan(sets.interest)}
